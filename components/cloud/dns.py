@@ -1,5 +1,8 @@
 """Private DNS zones."""
 
+# An evaluated annotation would import `gcp.dns` for stacks that have no zone.
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 
 import pulumi

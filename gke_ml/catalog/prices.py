@@ -3,14 +3,16 @@
 from functools import cache
 
 from gke_ml.catalog.hardware import Accelerator, Machine
-from gke_ml.catalog.tables import read_table
+from gke_ml.catalog.tables import read_rows
 
 PRICES_DATE = "July to October 2026"
 
 
 @cache
-def _prices() -> dict[tuple[str, str], dict[str, str]]:
-    return {(row["region"], row["item"]): row for row in read_table("prices")}
+def _prices() -> dict[tuple[str, str], tuple[str, str]]:
+    # Every preview reads these thousands of rows, and `read_table` takes four times as long.
+    _, *rows = read_rows("prices")
+    return {(region, item): (on_demand, spot) for region, item, on_demand, spot in rows}
 
 
 def regions() -> set[str]:
@@ -22,7 +24,8 @@ def is_listed(item: str, region: str) -> bool:
 
 
 def _hourly(item: str, region: str, spot: bool) -> float | None:
-    cell = _prices().get((region, item), {}).get("spot" if spot else "on_demand")
+    on_demand_cell, spot_cell = _prices().get((region, item), ("", ""))
+    cell = spot_cell if spot else on_demand_cell
     return float(cell) if cell else None
 
 

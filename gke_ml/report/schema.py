@@ -27,13 +27,7 @@ class _Generator(GenerateJsonSchema):
 
 def model_schema() -> Schema:
     """The models as pydantic describes them: one spelling of each value, and no prefixes."""
-    models = Stack.model_json_schema(schema_generator=_Generator)
-    for section in (models, *models["$defs"].values()):
-        for key in section["properties"].values():
-            # Pydantic drops a key's description where it repeats that of its section.
-            if name := section_name(key):
-                key.setdefault("description", models["$defs"][name]["description"])
-    return models
+    return Stack.model_json_schema(schema_generator=_Generator)
 
 
 def choices_of(schema: Schema) -> list[Schema]:

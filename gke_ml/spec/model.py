@@ -4,9 +4,12 @@ from functools import cache
 from types import UnionType
 from typing import Annotated, Any, Self, Union, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationInfo, model_validator
+from pydantic import BaseModel, ConfigDict, GetJsonSchemaHandler, ValidationInfo, model_validator
 from pydantic.alias_generators import to_camel
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema
 
+from gke_ml.spec.descriptions import key_descriptions
 from gke_ml.spec.values import read_flag
 
 _IN_FILE, _IN_MAPPING = "stack file", "mapping"
@@ -20,7 +23,6 @@ class Section(BaseModel):
         frozen=True,
         alias_generator=to_camel,
         validate_by_name=True,
-        use_attribute_docstrings=True,
         hide_input_in_errors=True,
     )
 
@@ -38,6 +40,17 @@ class Section(BaseModel):
     def from_shorthand(cls, value: object) -> object:
         """The mapping that a lone value stands for, in sections that have a short form."""
         return value
+
+    @classmethod
+    def __get_pydantic_json_schema__(
+        cls, core_schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> JsonSchemaValue:
+        schema = handler(core_schema)
+        keys = handler.resolve_ref_schema(schema)["properties"]
+        for name, description in key_descriptions(cls).items():
+            alias = cls.model_fields[name].alias
+            keys[alias if alias in keys else name]["description"] = description
+        return schema
 
     @model_validator(mode="before")
     @classmethod

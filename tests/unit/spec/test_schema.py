@@ -11,6 +11,7 @@ from gke_ml.report.reference import PAGE, SCHEMA, generated_files
 from gke_ml.report.schema import editor_schema
 from gke_ml.spec.document import parse_document
 from gke_ml.spec.scalars import without_spellings
+from gke_ml.spec.workloads import WorkerGroup
 from tests.support.stacks import CHECKOUT, EXAMPLES
 
 HERE = Path(__file__).parent
@@ -73,3 +74,12 @@ def test_every_key_is_explained_and_every_link_leads_somewhere(schema):
             assert f"| `{name}` |" in page
     headings = {title.lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.+)", page)}
     assert set(re.findall(r"\]\(#(.+?)\)", page)) <= headings
+
+
+def test_a_section_describes_its_own_and_its_inherited_keys_in_either_spelling():
+    by_alias = WorkerGroup.model_json_schema()["properties"]
+    by_name = WorkerGroup.model_json_schema(by_alias=False)["properties"]
+    assert {"pool", "memory"} <= by_alias.keys()
+    assert by_alias.keys() != by_name.keys()
+    descriptions = [key["description"] for key in by_alias.values()]
+    assert descriptions == [key["description"] for key in by_name.values()]
