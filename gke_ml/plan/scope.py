@@ -88,6 +88,18 @@ class TeamContext:
         """Whether Pulumi refuses to delete an account. The others come and go with a feature."""
         return holder == "workload" and self.on_destroy == "refuse"
 
+    def claim_service(
+        self, name: str, namespace: str | None, findings: Findings
+    ) -> tuple[str, str]:
+        """Reserves a Service in the team's namespace, or in a shared one.
+
+        Returns its namespace, and the name for the cloud address that leads to it.
+        """
+        owner = self.stack.name if namespace else f"{self.stack.name}-{self.name}"
+        namespace = namespace or self.namespace.name
+        findings.claim("Service", f"{namespace}/{name}")
+        return namespace, names.fit(f"{owner}-{name}")
+
     @property
     def head_account(self) -> str:
         """Ray heads get their own Kubernetes account, since KubeRay lets it patch pods."""
@@ -123,6 +135,19 @@ Mount = BucketMount
 
 def _named(settings: Ownable, default: str) -> NamedResource:
     return NamedResource(settings.existing or settings.name or default, bool(settings.existing))
+
+
+def _namespace(key: str, team: Team) -> NamedResource:
+    return _named(team.namespace, team.renamed_from or key)
+
+
+def namespace_meant_by(stack: Stack, name: str) -> str | None:
+    """The namespace of the team `name`, where someone has mistaken that name for a namespace."""
+    if name not in stack.teams:
+        return None
+    meant = _namespace(name, stack.teams[name]).name
+    others = (_namespace(key, team).name for key, team in stack.teams.items())
+    return None if meant == name or name in others else meant
 
 
 def _first_name(kind: str, key: str, every: Mapping[str, Team | Dataset]) -> str:
@@ -185,7 +210,7 @@ def plan_scope(
 ) -> TeamContext:
     team, name = stack.teams[key], _first_name("team", key, stack.teams)
     on_destroy = team.on_destroy or stack.on_destroy
-    namespace = _named(team.namespace, name)
+    namespace = _namespace(key, team)
     if names.is_reserved_namespace(namespace.name):
         raise RefusedError(f"the namespace {namespace.name} is reserved. Set another in namespace.")
     findings.claim("namespace", namespace.name, fix="Rename the team, or set its namespace.")

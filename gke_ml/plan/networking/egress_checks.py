@@ -6,8 +6,8 @@ from gke_ml.plan.findings import Findings
 from gke_ml.plan.hardware.pools import PoolPlan
 from gke_ml.plan.networking import downloads, google_apis
 from gke_ml.plan.networking.destinations import closes_a_team
+from gke_ml.plan.scope import namespace_meant_by
 from gke_ml.plan.teams import TeamPlan
-from gke_ml.plan.workloads.callers import team_namespaces
 from gke_ml.spec import Stack
 from gke_ml.spec.infrastructure import Egress
 from gke_ml.spec.models import Model
@@ -110,11 +110,10 @@ def _check_ranges(stack: Stack, egress: Egress, findings: Findings) -> None:
 
 def _check_names(stack: Stack, egress: Egress, findings: Findings) -> None:
     """Of entries that would open nothing."""
-    of_teams = team_namespaces(stack)
     for name in egress.namespaces:
-        if name in of_teams and name not in of_teams.values():
+        if meant := namespace_meant_by(stack, name):
             findings.at("namespaces").warn(
-                f"team {name} runs in the namespace {of_teams[name]}. List that one to reach it."
+                f"team {name} runs in the namespace {meant}. List that one to reach it."
             )
     for domain in egress.domains:
         if domain.endswith(".rep.googleapis.com") and google_apis.plan_zones(stack):

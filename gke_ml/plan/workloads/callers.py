@@ -10,7 +10,7 @@ from gke_ml.plan import names
 from gke_ml.plan.findings import Findings
 from gke_ml.plan.network import has_network
 from gke_ml.plan.networking.rules import Flow, Pods
-from gke_ml.plan.scope import TeamContext
+from gke_ml.plan.scope import TeamContext, namespace_meant_by
 from gke_ml.spec import Stack
 from gke_ml.spec.workloads import Allow
 
@@ -99,13 +99,11 @@ def plan_callers(
             "these callers need an internal address in the cluster's VPC. Name that VPC in "
             "network.existing."
         )
-    owner = stack.name if namespace else f"{stack.name}-{scope.name}"
-    namespace = namespace or scope.namespace.name
-    findings.claim("Service", f"{namespace}/{name}")
+    namespace, address = scope.claim_service(name, namespace, findings)
     return InternalLoadBalancerPlan(
         name=name,
         namespace=namespace,
-        cloud_name=findings.claim("internal address", names.fit(f"{owner}-{name}")),
+        cloud_name=findings.claim("internal address", address),
         selector=selector,
         port=port,
         sources=tuple(map(str, sorted(allow.cidrs))),
@@ -113,25 +111,15 @@ def plan_callers(
     )
 
 
-def team_namespaces(stack: Stack) -> dict[str, str]:
-    return {
-        key: team.namespace.existing or team.namespace.name or team.renamed_from or key
-        for key, team in stack.teams.items()
-    }
-
-
 def _check_namespaces(stack: Stack, allow: Allow, findings: Findings) -> None:
-    of_teams = team_namespaces(stack)
     for name in allow.namespaces:
         if name in (names.KNATIVE_NAMESPACE, names.PROXY_NAMESPACE):
             findings.error(
                 f"the pods in {name} pass on every team's requests. Name the namespace that the "
                 "caller itself runs in."
             )
-        elif name in of_teams and name not in of_teams.values():
-            findings.warn(
-                f"team {name} runs in the namespace {of_teams[name]}. Name that one to admit it."
-            )
+        elif meant := namespace_meant_by(stack, name):
+            findings.warn(f"team {name} runs in the namespace {meant}. Name that one to admit it.")
 
 
 def _check_range(stack: Stack, cidr: IPv4Network, findings: Findings) -> None:

@@ -43,13 +43,11 @@ def plan_entry(
         findings.warn("nobody can log in, since the team has no members. Add some.")
     if domain != GENERATED:
         findings.claim("domain", domain, fix="Set another domain.")
-    owner = scope.stack.name if namespace else f"{scope.stack.name}-{scope.name}"
-    namespace = namespace or scope.namespace.name
-    findings.claim("Service", f"{namespace}/{name}")
+    namespace, address = scope.claim_service(name, namespace, findings)
     return EntryPlan(
         name=name,
         namespace=namespace,
-        cloud_name=findings.claim("address", names.fit(f"{owner}-{name}")),
+        cloud_name=findings.claim("address", address),
         selector=selector,
         port=port,
         health_path=health_path,
