@@ -91,14 +91,17 @@ def _twins(table: Iterable[tuple[str, PolicyPlan]]) -> defaultdict[str, list[Egr
     The rule holds for all of its pods: the policy at the other end decides which get in.
     """
     rules: defaultdict[str, list[EgressRule]] = defaultdict(list)
+    # A shared namespace has a rule for every team, which is too many to search for each new one.
+    seen = set()
     for home, policy in table:
+        target = replace(policy.target, namespace=home)
+        pods = (home, frozenset(target.labels.items()), frozenset(target.without.items()))
         for flow in policy.flows:
-            rule = EgressRule([replace(policy.target, namespace=home)], list(flow.ports))
-            for start in {
-                each.namespace or home for each in flow.sources if isinstance(each, Pods)
-            }:
-                if rule not in rules[start]:
-                    rules[start].append(rule)
+            starts = {each.namespace or home for each in flow.sources if isinstance(each, Pods)}
+            for start in starts:
+                if (key := (start, pods, tuple(flow.ports))) not in seen:
+                    seen.add(key)
+                    rules[start].append(EgressRule([target], list(flow.ports)))
     return rules
 
 
