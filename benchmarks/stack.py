@@ -25,8 +25,14 @@ def with_teams(count):
 
 
 def with_many_teams(count):
-    """With address ranges that hold the nodes of 1,000 teams."""
-    return with_teams(count) | {"network": {"podRange": "10.64.0.0/10", "nodeRange": "10.0.0.0/18"}}
+    """With ranges for the nodes of 1,000 teams, and with settings that tie the teams together."""
+    network = {"podRange": "10.64.0.0/10", "nodeRange": "10.0.0.0/18", "egress": {}}
+    values = with_teams(count) | {"network": network}
+    for team in values["teams"].values():
+        team["services"] = {
+            "api": {"image": "example.com/api:1", "allow": {"namespaces": ["team-0"]}}
+        }
+    return values
 
 
 def write_stack_file(file, values):

@@ -1,6 +1,6 @@
 """The changes that two stack files imply, for when there is no preview or it stopped early."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 
 from pydantic import BaseModel
@@ -17,6 +17,8 @@ from gke_ml.plan.teams import TeamPlan
 from gke_ml.plan.workloads.knative import KnativeServicePlan
 from gke_ml.plan.workloads.protocol import Workload
 from gke_ml.review.changes import Change, Grant, Pods, State
+
+_Fixed = Mapping[Guarded, Settings]
 
 
 @dataclass(frozen=True)
@@ -86,12 +88,14 @@ def _parts(plan: Plan) -> Iterator[_Part]:
     yield from _cluster_parts(plan)
     for pool in plan.pools.values():
         yield from _pool_parts(stack, pool)
+    # Worked out once, since the cluster's settings depend on every team.
+    fixed = {what: replacement.fixed_in(stack, what) for what in Guarded}
     for dataset in plan.datasets:
         component, settings = f"Dataset {dataset.name}", _keys(stack.datasets[dataset.name])
         yield _Part(component, "dataset", State(dataset.first_name), settings)
-        yield from _owned(stack, stack.on_destroy, component, Guarded.BUCKET, dataset.bucket)
+        yield from _owned(fixed, stack.on_destroy, component, Guarded.BUCKET, dataset.bucket)
     for team in plan.teams.values():
-        yield from _team_parts(plan, team)
+        yield from _team_parts(plan, team, fixed)
 
 
 def _cluster_parts(plan: Plan) -> Iterator[_Part]:
@@ -131,26 +135,27 @@ def belongings(scope: TeamContext) -> Iterator[tuple[Guarded, NamedResource]]:
 
 
 def _owned(
-    stack: Stack, on_destroy: OnDestroy, component: str, what: Guarded, thing: NamedResource
+    fixed: _Fixed, on_destroy: OnDestroy, component: str, what: Guarded, thing: NamedResource
 ) -> Iterator[_Part]:
     if not thing.existing:
-        fixed = replacement.fixed_in(stack, what)
-        yield _Part(component, what, _guarded(on_destroy, what, thing.name), fixed=fixed)
+        yield _Part(component, what, _guarded(on_destroy, what, thing.name), fixed=fixed[what])
 
 
-def _team_parts(plan: Plan, team: TeamPlan) -> Iterator[_Part]:
-    stack, scope, component = plan.stack, team.scope, f"Team {team.name}"
+def _team_parts(plan: Plan, team: TeamPlan, fixed: _Fixed) -> Iterator[_Part]:
+    scope, component = team.scope, f"Team {team.name}"
     state = State(scope.name, grants=_shown(team_access.team_grants(team, plan.node_account)))
     settings = {k: v for k, v in _keys(scope.settings).items() if k not in scope.settings.workloads}
     yield _Part(component, "team", state, settings)
     for what, thing in belongings(scope):
-        yield from _owned(stack, scope.on_destroy, component, what, thing)
+        yield from _owned(fixed, scope.on_destroy, component, what, thing)
     for workload in team.workloads:
-        yield from _workload_parts(component, scope, workload)
+        yield from _workload_parts(component, scope, workload, in_cluster=fixed[Guarded.NAMESPACE])
 
 
-def _workload_parts(component: str, scope: TeamContext, workload: Workload) -> Iterator[_Part]:
-    namespace, in_cluster = scope.namespace.name, replacement.fixed_in_cluster(scope.stack)
+def _workload_parts(
+    component: str, scope: TeamContext, workload: Workload, in_cluster: Settings
+) -> Iterator[_Part]:
+    namespace = scope.namespace.name
     usages = workload.usages(scope.name)
     name = f"{namespace if usages else scope.name}/{workload.name}"
     # A network policy is no grant, but it decides who gets in all the same.

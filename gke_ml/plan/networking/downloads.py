@@ -8,7 +8,7 @@ from gke_ml.plan.networking import google_apis
 from gke_ml.plan.networking.destinations import is_listed
 from gke_ml.spec.infrastructure import Egress
 
-PYPI_HOSTS = "the two hosts of PyPI, for its index and its files,"
+PYPI_HOSTS = "the two hosts of PyPI, which `pip install -vv` shows,"
 # Each of them is known by a label of its name, so that a pattern counts too.
 _PYPI_LABELS = {"pypi", "pythonhosted"}
 # Hosts that a client asks for, each with the entry of `domains` that covers its like.
