@@ -111,19 +111,19 @@ def _deploy(
     with _explained():
         project = _project(file)
 
-        from gke_ml.sandbox import progress, summary
+        from gke_ml.sandbox import summary
         from gke_ml.sandbox.sandbox import Sandbox
 
         sandbox = Sandbox()
         kuberay = sandbox.start_early(live=live)
         with sandbox.turn():
-            with progress.hidden():
-                result = sandbox.deploy(action, file, project, flags, plan=plan, capture=False)
-            kuberay.result()
+            result = sandbox.deploy(action, file, project, flags, plan=plan, capture=False)
             if code := result.returncode:
                 sandbox.require_running()
-            elif action == "up":
-                summary.show(sandbox, file, plan, _own_name())
+            else:
+                kuberay.result()  # only now, since a Ctrl-C that ends Pulumi ends this build too
+                if action == "up":
+                    summary.show(sandbox, file, plan, _own_name())
     raise typer.Exit(code)
 
 

@@ -13,6 +13,7 @@ console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
 
 _LOG_EVERY_SECONDS = 20
 _lock = threading.Lock()
+_hiding = threading.Event()
 _display = Progress(
     SpinnerColumn(),
     TextColumn("{task.description}", markup=False),
@@ -30,7 +31,8 @@ def step(title: str) -> Iterator[Callable[[str], None]]:
     """Show `title` while the block runs. The block may report details; steps may overlap."""
     started = logged = time.monotonic()
     with _lock:
-        _display.start()
+        if not _hiding.is_set():
+            _display.start()
         task = _display.add_task(title, detail="")
     if not console.is_terminal:
         console.print(f"{title} ...")
@@ -54,12 +56,14 @@ def step(title: str) -> Iterator[Callable[[str], None]]:
 
 @contextmanager
 def hidden() -> Iterator[None]:
-    """Take running steps off the terminal while another program writes to it."""
+    """Keep steps off the terminal while another program writes to it."""
     with _lock:
+        _hiding.set()
         _display.stop()
     try:
         yield
     finally:
         with _lock:
+            _hiding.clear()
             if _display.tasks:
                 _display.start()

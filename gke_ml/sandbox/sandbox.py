@@ -25,7 +25,7 @@ from gke_ml.sandbox.home import Home
 from gke_ml.sandbox.live import launcher, requirements
 from gke_ml.sandbox.live import tools as live_tools
 from gke_ml.sandbox.locks import FolderLock
-from gke_ml.sandbox.progress import console, step
+from gke_ml.sandbox.progress import console, hidden, step
 from gke_ml.sandbox.stack import assumptions, charts, workspace
 from gke_ml.sandbox.stack.copy import StackCopy
 from gke_ml.sandbox.stack.passphrase import Passphrase
@@ -167,14 +167,17 @@ class Sandbox:
 
     def pulumi(self, *arguments: str, capture: bool = True) -> Result:
         """Run any Pulumi command on the current stack."""
-        with subprocess.Popen(
-            self.pulumi_command(*arguments),
-            stdin=subprocess.DEVNULL,
-            env=self.environment() | self.home.mark,
-            stdout=subprocess.PIPE if capture else None,
-            stderr=subprocess.PIPE if capture else None,
-            text=True,
-        ) as process:
+        with (
+            nullcontext() if capture else hidden(),
+            subprocess.Popen(
+                self.pulumi_command(*arguments),
+                stdin=subprocess.DEVNULL,
+                env=self.environment() | self.home.mark,
+                stdout=subprocess.PIPE if capture else None,
+                stderr=subprocess.PIPE if capture else None,
+                text=True,
+            ) as process,
+        ):
             while True:
                 try:
                     stdout, stderr = process.communicate()

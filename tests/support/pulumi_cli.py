@@ -4,7 +4,7 @@ import os
 import socket
 import subprocess
 
-from gke_ml.sandbox.tools import conda
+from gke_ml.sandbox.tools import toolbox
 
 
 def _closed_port():
@@ -15,8 +15,7 @@ def _closed_port():
 
 class Pulumi:
     def __init__(self, home):
-        prefix = conda.install("pulumi", "pulumi-core 3.125.*", "pulumi-sdk-python 3.125.*")
-        self._program = prefix / "bin" / "pulumi"
+        self._program = toolbox.pinned_pulumi()
         self.bin = home / "bin"
         """The only folder on its PATH."""
         self.bin.mkdir()

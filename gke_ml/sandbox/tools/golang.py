@@ -3,7 +3,9 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,6 +27,8 @@ _ENVIRONMENT = {
     "GOTOOLCHAIN": "local",
     "GOWORK": "off",
 }
+# Each build fills every core, and reuses what the one before it compiled.
+_one_at_a_time = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,10 @@ def build(program: GoProgram, *beside: GoProgram) -> Path:
     """
 
     def fill(folder: Path) -> None:
+        with _one_at_a_time:
+            compile_in(folder)
+
+    def compile_in(folder: Path) -> None:
         go = _find_go()
         (folder / "go.mod").write_text(
             f"module launcher\n\ngo {_GO[0]}.{_GO[1]}.0\n\n"
@@ -118,6 +126,9 @@ def _run(go: Path, folder: Path, *arguments: str) -> Iterator[str]:
         ) as process,
     ):
         for line in process.stdout or ():
+            if not threading.main_thread().is_alive():
+                # The command has ended. Go keeps what it has compiled for the next one.
+                process.send_signal(signal.SIGINT)
             copy.write(line)
             yield line.strip()
     if process.returncode:

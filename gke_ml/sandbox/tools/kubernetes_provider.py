@@ -119,7 +119,9 @@ def _failed(reason: str) -> SandboxError:
 
 def _users_own() -> Path | None:
     plugin = _plugin_in(Path(os.environ.get("PULUMI_HOME") or Path.home() / ".pulumi"))
-    return plugin.resolve() if plugin.exists() else None
+    # Pulumi keeps this file beside the plugin's folder until it has unpacked all of it.
+    is_partial = Path(f"{plugin.parent}.partial").exists()
+    return plugin.resolve() if plugin.exists() and not is_partial else None
 
 
 def _plugin_in(pulumi_home: Path) -> Path:

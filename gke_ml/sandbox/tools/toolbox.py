@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def install(home: Home) -> Future[None]:
             kuberay = _start_kuberay_build(home)
             provider = kubernetes_provider.download(pulumi.result()) or kubernetes_provider.build()
         else:
-            # One after the other, since each build fills every core.
+            # The provider first, since Pulumi needs it.
             provider = kubernetes_provider.build()
             kuberay = _start_kuberay_build(home)
         for program in (provider, pulumi.result(), *servers.result()):
@@ -48,12 +49,29 @@ def install_jobset(home: Home) -> None:
     link(home.tools / JOBSET.name, golang.build(JOBSET, RAY_OPERATOR))
 
 
-def _start_kuberay_build(home: Home) -> Future[None]:
-    def build() -> None:
-        if not (linked := home.tools / RAY_OPERATOR.name).exists():
-            link(linked, golang.build(RAY_OPERATOR))
+def pinned_pulumi() -> Path:
+    """The version of the Pulumi CLI that is tested, whichever the user has."""
+    prefix = conda.install("pulumi", "pulumi-core 3.125.*", "pulumi-sdk-python 3.125.*")
+    return prefix / "bin" / "pulumi"
 
-    return ThreadPoolExecutor().submit(build)
+
+def _start_kuberay_build(home: Home) -> Future[None]:
+    done: Future[None] = Future()
+
+    def build() -> None:
+        try:
+            if not (linked := home.tools / RAY_OPERATOR.name).exists():
+                program = golang.build(RAY_OPERATOR)
+                if home.exists:  # `down` may have come in the meantime
+                    link(linked, program)
+        except BaseException as error:
+            done.set_exception(error)
+        else:
+            done.set_result(None)
+
+    # Not in a pool: from Python 3.12, its threads cannot see that the main thread has ended.
+    threading.Thread(target=build).start()
+    return done
 
 
 def _kubernetes() -> list[Path]:
@@ -68,5 +86,4 @@ def _pulumi() -> Path:
     folders = [folder for folder in os.get_exec_path() if not Home(Path(folder).parent).exists]
     if own := shutil.which("pulumi", path=os.pathsep.join(folders)):
         return Path(own).absolute()
-    prefix = conda.install("pulumi", "pulumi-core 3.125.*", "pulumi-sdk-python 3.125.*")
-    return prefix / "bin" / "pulumi"
+    return pinned_pulumi()

@@ -120,6 +120,16 @@ def test_the_users_own_plugin_needs_no_question_and_no_build(compiled, home, tmp
     assert compiled == ["ray-operator"]
 
 
+def test_a_plugin_that_pulumi_has_half_installed_is_not_used(compiled, home, tmp_path, monkeypatch):
+    folder = tmp_path / "the-users/plugins" / f"resource-kubernetes-v{version('pulumi-kubernetes')}"
+    folder.mkdir(parents=True)
+    (folder / PROVIDER).write_text("the first half")
+    folder.with_name(f"{folder.name}.partial").touch()
+    monkeypatch.setenv("GKE_ML_TOOLS", "build")
+    toolbox.install(home).result()
+    assert (home.tools / PROVIDER).read_text() == "compiled"
+
+
 def test_a_misspelt_setting_is_refused(compiled, home, monkeypatch):
     monkeypatch.setenv("GKE_ML_TOOLS", "donwload")
     with pytest.raises(SandboxError, match="Set it to download or build"):
@@ -146,3 +156,13 @@ def test_kuberay_compiles_while_pulumi_can_run(compiled, home, monkeypatch):
         may_finish.set()
     kuberay.result()
     assert (home.tools / "ray-operator").read_text() == "compiled"
+
+
+def test_a_build_that_outlasts_the_sandbox_leaves_no_folder(compiled, home, monkeypatch):
+    removed, build = threading.Event(), golang.build
+    monkeypatch.setattr(golang, "build", lambda program: removed.wait() and build(program))
+    kuberay = toolbox._start_kuberay_build(home)
+    home.delete()
+    removed.set()
+    kuberay.result()
+    assert not home.root.exists()
