@@ -35,5 +35,7 @@ jobs:
             ~/.cache/gke-ml/kube-router-*/
           key: tools-${{ hashFiles('gke_ml/sandbox/tools/*.py', 'gke_ml/sandbox/live/tools.py', 'tests/support/*.py') }}
           restore-keys: tools-
+      # The runner has the latest Pulumi, which the sandbox would prefer to the tested version.
+      - run: sudo rm -f /usr/local/bin/pulumi /usr/local/bin/pulumi-*
       - run: python -m tests.support.upstream_crds "$RUNNER_TEMP"
       - run: sudo env "PATH=$PATH" "HOME=$HOME" "GKE_ML_CRDS=$RUNNER_TEMP/crds" .ci/run
