@@ -23,7 +23,7 @@ def doctor(
             metavar="SECONDS",
             min=1,
             max=3600,
-            help="The time limit. Checks that have not finished by then are unknown.",
+            help="The time limit. Checks that have not finished by then are reported as unknown.",
         ),
     ] = 30,
 ) -> None:

@@ -15,11 +15,15 @@ def import_tfvars(
     file: Annotated[
         Path,
         typer.Argument(
-            metavar="FILE", help="ai-on-gke's workloads.tfvars, or kuberay-cluster's variables."
+            metavar="FILE",
+            help="ai-on-gke's workloads.tfvars, or a file that sets its kuberay-cluster module.",
         ),
     ],
     name: Annotated[
-        str, typer.Option(metavar="NAME", help="The name of the stack and of its new cluster.")
+        str,
+        typer.Option(
+            metavar="NAME", help="The value of gke-ml:name, which also names the new cluster."
+        ),
     ] = "ml",
     region: Annotated[
         str | None,

@@ -25,7 +25,9 @@ Image = Annotated[
 Pool = Annotated[
     str | None,
     Option(
-        metavar="NAME", help="The pool to run on. Default: the system pool.", rich_help_panel=_SIZE
+        metavar="NAME",
+        help="The pool to run on, by its name in the stack file. Default: the system pool.",
+        rich_help_panel=_SIZE,
     ),
 ]
 Ray = Annotated[
@@ -34,7 +36,9 @@ Ray = Annotated[
 Replicas = Annotated[
     int,
     Option(
-        metavar="COUNT", help="How many pods, Ray workers or TPU slices.", rich_help_panel=_SIZE
+        metavar="COUNT",
+        help="The number of pods, Ray workers or TPU slices.",
+        rich_help_panel=_SIZE,
     ),
 ]
 Independent = Annotated[
@@ -70,7 +74,10 @@ Env = Annotated[
 ]
 Secret = Annotated[
     list[str] | None,
-    Option(metavar="NAME=SECRET", help="Set an environment variable to one of the team's secrets."),
+    Option(
+        metavar="NAME=SECRET",
+        help="Set an environment variable to one of the team's secrets; may be repeated.",
+    ),
 ]
 Priority = Annotated[
     str | None,
@@ -84,7 +91,7 @@ Retries = Annotated[
     int,
     Option(
         metavar="COUNT",
-        help="How often to retry after a crash, or with --ray any failure.",
+        help="How many times to retry after a crash. With --ray, after any failure.",
         rich_help_panel=_TIME,
     ),
 ]
@@ -112,7 +119,7 @@ WorkingDir = Annotated[
     ),
 ]
 NcclPlugin = Annotated[
-    bool, Option(help="Install Google's NCCL plugin for RDMA, on a fastNetwork pool.")
+    bool, Option(help="Install Google's NCCL plugin for RDMA, if the pool has fastNetwork.")
 ]
 Root = Annotated[bool, Option("--root", help="Run as root, for an image that needs it.")]
 RayVersion = Annotated[
@@ -139,7 +146,10 @@ StartTimeoutSeconds = Annotated[
     int | None,
     Option(
         metavar="SECONDS",
-        help="How long the Ray cluster may take to start. Default: 6 hours, or 24 on flex-start.",
+        help=(
+            "How long the Ray cluster may take to start. Default: 6 hours, or 24 hours on "
+            "flex-start."
+        ),
         rich_help_panel=_RAY,
     ),
 ]

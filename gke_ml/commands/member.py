@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 FAILED, INTERRUPTED = 1, 130
 
 Team = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The team. Needed only if you are in several.")
+    str | None,
+    typer.Option(metavar="NAME", help="The team. Needed only if there are several to choose from."),
 ]
 
 

@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 BLOCKED = 1
 
 _PREVIEW_HELP = "Read a preview from this file of Pulumi's JSON events, instead of running one."
-_ALLOW_DESTROY_HELP = "Pass a change that puts data or jobs at risk, as the GitHub label does."
+_ALLOW_DESTROY_HELP = (
+    "Do not block a change that puts data or jobs at risk, like the pull request label "
+    "allow-destroy."
+)
 _GITHUB_HELP = "In GitHub Actions: read the allow-destroy label, and comment on the pull request."
 
 
@@ -50,7 +53,8 @@ def review(
     run: Annotated[
         Engine | None,
         typer.Option(
-            metavar="pulumi|sandbox", help="Run a preview, with your login or in the sandbox."
+            metavar="pulumi|sandbox",
+            help="Run `pulumi preview`, with your own Pulumi login or in the sandbox.",
         ),
     ] = None,
     preview: Annotated[
@@ -61,10 +65,14 @@ def review(
     ] = False,
     github: Annotated[bool, typer.Option("--github", help=_GITHUB_HELP)] = False,
     affected: Annotated[
-        bool, typer.Option("--affected", help="Review every stack that the change affects.")
+        bool,
+        typer.Option(
+            "--affected", help="Review every stack that the changes since --base-ref affect."
+        ),
     ] = False,
     skip: Annotated[
-        str, typer.Option(metavar="NAMES", help='Stacks for --affected to leave out: "dev prod".')
+        str,
+        typer.Option(metavar="NAMES", help='Stacks for --affected to leave out, as in "dev prod".'),
     ] = "",
     ignore_esc: IgnoreEsc = False,
 ) -> None:

@@ -33,7 +33,8 @@ def run(
     settings: "JobSettings",
     workdir: Annotated[Path | None, typer.Option(metavar="DIR", help=_WORKDIR_HELP)] = None,
     no_upload: Annotated[
-        bool, typer.Option("--no-upload", help="Upload nothing, as the image has the code.")
+        bool,
+        typer.Option("--no-upload", help="Upload nothing, for an image that already has the code."),
     ] = False,
     pip: Annotated[list[str] | None, typer.Option(metavar="REQUIREMENT", help=_PIP_HELP)] = None,
     detach: Annotated[
@@ -102,7 +103,7 @@ def _pack(workdir: Path | None, *, is_elsewhere: bool) -> "Archive | None":
     for link in archive.left_out:
         note(f"Warning: the link {printable(link)} is left out, as it leads to no uploaded file.")
     if workdir and not archive.files:
-        raise bad_input("--workdir: it is empty, or its .gitignore lists everything.")
+        raise bad_input("--workdir: the folder is empty, or its .gitignore lists everything.")
     if not archive.files and any(path.name != ".git" for path in Path().iterdir()):
         raise bad_input(
             "none of this folder's files would be uploaded. Check the .gitignore files here and in "

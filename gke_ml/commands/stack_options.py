@@ -20,7 +20,10 @@ DEFAULT_STACK = "dev"
 
 _STACK_HELP = "The stack whose file to read, such as prod for Pulumi.prod.yaml."
 StackName = Annotated[str | None, typer.Option("--stack", metavar="NAME", help=_STACK_HELP)]
-_ESC_HELP = "Pass although the stack uses Pulumi ESC. Only if ESC holds no settings for gke-ml."
+_ESC_HELP = (
+    "Do not fail because the stack uses Pulumi ESC. Use this only if ESC holds no settings for "
+    "gke-ml."
+)
 IgnoreEsc = Annotated[bool, typer.Option("--ignore-esc", help=_ESC_HELP)]
 _FILE_HELP = f"The stack file. Default: {DEFAULT_STACK_FILE}."
 _File = Annotated[Path | None, typer.Argument(metavar="FILE", help=_FILE_HELP)]

@@ -68,7 +68,7 @@ def verify(
         warn_if_partial(plan)
         teams = [find_team(plan, name) for name in sorted(set(team or plan.teams))]
         if not teams:
-            raise StackFileError([Problem(("teams",), "there is none to verify. Add a team.")])
+            raise StackFileError([Problem(("teams",), "there is no team to verify. Add a team.")])
         cluster = connect(plan.stack, teams)
     except StackFileError as error:
         _stop(BAD_INPUT, str(error), as_json, [problem_as_json(p) for p in error.problems])

@@ -60,7 +60,7 @@ async def _examine_project(
     if is_in_sandbox():
         message = "The sandbox has no Google Cloud project, and does not use your credentials."
         return [(_THE_REST, unknown(message, "Run `gke-ml doctor` outside the sandbox."))]
-    skipped = unknown("They need to read the project.", "Fix that, and run this again.")
+    skipped = unknown("These checks need to read the project.", "Fix that, and run this again.")
     try:
         async with asyncio.timeout_at(deadline):
             api = await log_in(api_address)

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from gke_ml.verify.errors import StuckError, Symptom, VerifyError
 
 OWNER = "whoever deploys the stack"
-CHECKPOINTS = "It starts from its beginning, so have it resume from checkpoints in /data."
+CHECKPOINTS = (
+    "The program starts again from the beginning, so have it resume from checkpoints in /data."
+)
 WAIT = "Wait; nothing is wrong."
 
 FIXES = {
@@ -16,10 +18,11 @@ FIXES = {
     "zones, flex-start or a reservation.",
     Symptom.POOL_FULL: (
         f"Wait for other jobs to end, use another --pool, or ask {OWNER} to raise the pool's "
-        "`maxNodes`."
+        "`maxNodes` or `maxSlices`."
     ),
-    Symptom.IMAGE: "Push that image, or cancel the job and correct --image; it holds its node "
-    "meanwhile.",
+    Symptom.IMAGE: (
+        "Push that image, or cancel the job and correct --image; until then the job keeps its node."
+    ),
     Symptom.CANNOT_START: "Cancel the job, and correct its command, --image or --secret.",
     Symptom.IDENTITY: "A new team's grants take up to ten minutes to work. After that, ask "
     f"{OWNER} to run `pulumi up --refresh`.",

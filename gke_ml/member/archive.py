@@ -83,9 +83,9 @@ def _check_size(root: Path, sizes: dict[Path, int]) -> None:
         by_entry[path.relative_to(root).parts[0]] += count
     largest = (f"{printable(name)} ({size(count)})" for name, count in by_entry.most_common(3))
     raise bad_input(
-        f"--workdir: it holds {size(total)}, and the limit is {size(LIMIT_BYTES)}. The largest "
-        f"parts are {listing(largest, 'and')}. List what is not code in .gitignore, and keep data "
-        "in /data."
+        f"--workdir: the folder holds {size(total)}, and the limit is {size(LIMIT_BYTES)}. The "
+        f"largest parts are {listing(largest, 'and')}. List what is not code in .gitignore, and "
+        "keep data in /data."
     )
 
 

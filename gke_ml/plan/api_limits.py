@@ -58,7 +58,10 @@ def _check_stack_name(stack: Stack, pools: Collection[PoolPlan], findings: Findi
     if stack.network.existing or stack.cluster.existing:
         return
     if len(stack.name) == 1:
-        findings.error("the Cloud NAT gateway gets this name, and needs two characters. Add one.")
+        findings.error(
+            "the Cloud NAT gateway gets this name, and its name needs at least two characters. "
+            "Choose a longer name."
+        )
     if stack.name == "default":
         findings.warn(
             "the VPC gets this name, and `up` fails if the project still has its default network. "

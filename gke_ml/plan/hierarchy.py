@@ -19,5 +19,5 @@ def cannot_gain(bucket: str) -> str:
 def cannot_lose(bucket: str) -> str:
     return (
         f"the bucket {bucket} keeps its hierarchical namespace, which Google cannot remove. Set "
-        "hierarchical to true to say so."
+        "hierarchical: true, so that the stack file matches it."
     )

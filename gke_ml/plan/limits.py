@@ -92,5 +92,6 @@ def _check_node_pool(stack: Stack, pool: PoolPlan, findings: Findings) -> None:
     if nodes > most:
         fix = "Use a smaller topology." if is_slice else "Add zones, or use fewer, larger nodes."
         findings.warn(
-            f"it can need {nodes:,} nodes in one zone, and GKE allows a node pool {most:,}. {fix}"
+            f"the pool can need {nodes:,} nodes in one zone, and GKE's limit for a node pool is "
+            f"{most:,}. {fix}"
         )

@@ -38,8 +38,9 @@ def check_maintenance(stack: Stack, teams: Sequence[TeamPlan], findings: Finding
         hours = _fewest_hours(settings, list(freezes.values()), freeze, _PERIOD_DAYS)
         if hours < _NEEDED_HOURS:
             findings.at("exclusions", name).error(
-                f"it leaves {hours:g} hours for maintenance in {_PERIOD_DAYS} days, and GKE needs "
-                f"{_NEEDED_HOURS}. Shorten it, widen the window, or set scope: minor-and-nodes."
+                f"this exclusion leaves {hours:g} hours for maintenance in {_PERIOD_DAYS} days, "
+                f"and GKE needs {_NEEDED_HOURS}. Shorten it, widen the window, or set scope: "
+                "minor-and-nodes."
             )
     if (hours := _fewest_hours(settings, [], (0, 0), _OLDER_PERIOD_DAYS)) < _NEEDED_HOURS:
         findings.warn(
@@ -86,8 +87,8 @@ def _warn_about_long_runs(teams: Sequence[TeamPlan], findings: Findings) -> None
             pools = [group.pod.pool for group in ray.groups if group.min_replicas]
             if any(p.node.accelerator and "on-demand" in p.capacities for p in pools):
                 findings.warn(
-                    "without it GKE may upgrade nodes at any hour, which ends the jobs of Ray "
-                    f"cluster {ray.name} in team {team.name}. Set a window or an exclusion, or "
-                    "write maintenance: {} to accept that."
+                    "with no maintenance window, GKE may upgrade nodes at any hour, which ends the "
+                    f"jobs of Ray cluster {ray.name} in team {team.name}. Set a window or an "
+                    "exclusion, or write maintenance: {} to accept that."
                 )
                 return

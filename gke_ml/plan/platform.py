@@ -176,14 +176,16 @@ def _check_stack(stack: Stack, findings: Findings) -> None:
     check_authorized_networks(stack, findings.at("cluster", "authorizedNetworks"))
     if stack.kms_key and stack.kms_key.split("/")[3] != stack.region:
         findings.at("kmsKey").error(
-            f"the key must be in {stack.region}, like everything that it encrypts."
+            f"the key must be in {stack.region}, like everything that it encrypts. Name a key in "
+            "that region."
         )
     if stack.iap:
         at = findings.at("iap", "clientSecret")
         check_secret(stack.secrets, stack.iap.client_secret.secret, at)
     if not stack.network.policies:
         findings.at("network", "policies").warn(
-            "without network policies, every pod can reach every team's Ray ports and services."
+            "without network policies, every pod can reach every team's Ray ports and services. "
+            "Remove this to isolate the teams."
         )
     if cluster.existing:
         _check_existing_cluster(stack, findings)
@@ -198,7 +200,8 @@ def _check_existing_cluster(stack: Stack, findings: Findings) -> None:
     for name, team in stack.teams.items():
         if team.database and not team.database.existing and not stack.network.existing:
             findings.at("teams", name, "database").error(
-                "a database needs an address in the cluster's VPC. Name it in network.existing."
+                "a database needs an address in the cluster's VPC. Name that VPC in "
+                "network.existing."
             )
 
 
@@ -223,5 +226,6 @@ def _check_across_teams(plan: Plan, findings: Findings) -> None:
         if needed > pool.max_nodes and not pool.is_system and overfills(usages):
             findings.at("pools", name).warn(
                 f"its workloads could ask for {needed} nodes at once, and it has at most "
-                f"{pool.max_nodes}. Some would wait."
+                f"{pool.max_nodes}. Some pods would wait. Raise the pool's {pool.limit_key}, or "
+                "lower the workloads' maxReplicas or maxInstances."
             )

@@ -24,8 +24,9 @@ def check_ray_upgrades(
                 for limit, key in _passed(team, service, pools[name], charts, teams):
                     findings.at("teams", team.name, service.key, service.name).warn(
                         f"an upgrade starts a second cluster beside the first, so {limit}. The "
-                        f"upgrade would wait while the old cluster serves on. Raise {key}, lower "
-                        "maxReplicas, or set restartOnChange: false and upgrade with downtime."
+                        f"upgrade would wait while the old cluster keeps serving. Raise {key}, "
+                        "lower maxReplicas, or set restartOnChange: false and upgrade with "
+                        "downtime."
                     )
 
 

@@ -59,6 +59,7 @@ class Revision:
             )
         except OSError as error:
             raise SourceError(
-                f"Cannot run git in {self._root}: {error.strerror}. Check both, or use --base."
+                f"Cannot run git in {self._root}: {error.strerror}. Check that git is installed "
+                "and the folder exists, or use --base."
             ) from None
         return b"" if result.returncode else result.stdout

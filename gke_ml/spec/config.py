@@ -87,7 +87,11 @@ def _check_embedded_json(written: object, value: object, line: int, file: str | 
 
 
 def _plain_secret(name: str) -> Problem:
-    return Problem(("secrets", name), f"is not encrypted. Run {_SET_SECRET}, and change the value.")
+    return Problem(
+        ("secrets", name),
+        "is not encrypted, so it may have leaked. Get a new value, and store it with "
+        f"{_SET_SECRET}.",
+    )
 
 
 def _check_foreign(raw: RawConfig, key: str, project: str) -> None:
@@ -137,7 +141,10 @@ def config_from_document(document: Document, project: str = NAMESPACE) -> RawCon
     if document.problems:
         raise StackFileError(document.problems + document.lookalikes)
     if (section := document.config) is None:
-        message = "the file has no config: section with indented keys. Start from Pulumi.dev.yaml."
+        message = (
+            "the file has no config: section with indented keys. Add one, with gcp:project, "
+            "gcp:region and gke-ml:name under it."
+        )
         raise StackFileError([Problem((), message), *document.lookalikes])
     raw = RawConfig(lookalikes=document.lookalikes)
     keys = {key: qualified(key, project) for key in section}

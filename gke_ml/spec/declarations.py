@@ -88,11 +88,11 @@ def _path(key: str) -> KeyPath:
 
 def _unreadable(entry: object, declaration: Declaration) -> str | None:
     if not declaration.path:
-        return "is neither a key nor a path. Write NAMESPACE:KEY, or NAMESPACE:KEY.STEP."
+        return "is neither a key nor a path. Write NAMESPACE:KEY, or NAMESPACE:KEY.SUBKEY."
     if entry is None:
         return "has no value. Give it one, or remove it."
     if isinstance(without_spellings(entry), float):
-        return "Pulumi takes no fraction here. Put it in quotes."
+        return "Pulumi does not accept a number with a decimal point here. Put it in quotes."
     if unknown := sorted(declaration.attributes.keys() - _ATTRIBUTES):
         return (
             f"Pulumi does not take {printable(unknown[0])} here. In this file a mapping goes "

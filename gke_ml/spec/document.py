@@ -130,7 +130,7 @@ class _Builder:
 
     def _alias(self, event: yaml.AliasEvent, line: int) -> Node:
         if event.anchor not in self._anchors:
-            message = "this *alias names no &anchor that is complete above it."
+            message = "this *alias needs an &anchor of that name on a value that ends above it."
             raise _refuse(f"{message} Add the anchor, or put the text in quotes.", line)
         shared, values, characters = self._anchors[event.anchor]
         self._count(values, characters, line)
@@ -166,7 +166,7 @@ class _Builder:
         self._count(0, len(event.value), line)
         self._suspect(lookalikes.in_key(event.value), line)
         if isinstance(_read(event), Respelled | None):
-            self._note("Pulumi respells this key, as 007 becomes 7. Put it in quotes.", line)
+            self._note("Pulumi would rewrite this key, as 007 becomes 7. Put it in quotes.", line)
         return str(event.value)
 
 

@@ -44,7 +44,7 @@ class ExistingNetwork(Section):
     range.
     """
     pod_range_name: _CloudName
-    """The name of that subnet's secondary range for pods. Set `podRange` to that range."""
+    """The name of that subnet's secondary range for pods. Set `podRange` to its CIDR."""
     host_project: ProjectId | None = None
     """The host project of a Shared VPC."""
 
@@ -57,8 +57,9 @@ class Egress(Section):
     domains: Annotated[list[HostPattern], *list_of()] = []
     """Host names. A leading `*.` stands for one label, and needs quotes."""
     namespaces: Annotated[list[NamespaceName], *list_of()] = []
-    """Other namespaces of the cluster. You need not list a team whose `allow` names your
-    namespace."""
+    """Other namespaces of the cluster. You need not list the namespace of a team that admits yours
+    with `allow`.
+    """
 
 
 class Network(Section):
@@ -116,7 +117,9 @@ class SystemPool(Section):
     min_nodes: Positive = 1
     """Nodes kept while idle."""
     max_nodes: Positive | None = None
-    """The most nodes. Default: two more than the stack's own pods and the heads of RayJobs need."""
+    """The maximum number of nodes. Default: enough for the stack's own pods and the heads of
+    RayJobs, plus two.
+    """
     zones: Zones = []
     """The nodes' zones. Default: the cluster's."""
 
@@ -172,14 +175,19 @@ class Maintenance(Section):
     @model_validator(mode="after")
     def _is_a_policy_that_gke_takes(self) -> Self:
         if self.start is None and {"days", "duration_hours"} & self.model_fields_set:
-            raise ValueError("a window needs its start. Set start, such as 02:00.")
+            raise ValueError("a maintenance window needs a start time. Set start, such as 02:00.")
         if sum(exclusion.scope == "all" for exclusion in self.exclusions.values()) > 3:
-            raise ValueError("GKE allows three exclusions with scope: all. Narrow the others.")
+            raise ValueError(
+                "GKE allows three exclusions with scope: all. Give the others scope: "
+                "minor-and-nodes."
+            )
         return self
 
 
 class ExistingCluster(Section):
-    """A cluster that someone else manages, with workload identity and the GCS FUSE driver."""
+    """A cluster that someone else manages, with Workload Identity and the Cloud Storage FUSE CSI
+    driver.
+    """
 
     name: Annotated[str, name_of_at_most(40)]
     """Its name, in `cluster.location`."""

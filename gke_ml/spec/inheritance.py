@@ -104,7 +104,9 @@ class Inheritance:
         """In a stack file these are errors. Here they only warn, since they have been deployed."""
         for at, leaf in leaves(declared.value):
             if isinstance(leaf, Respelled) and type(leaf.value) in (int, float):
-                message = "Pulumi respells this number, as 007 becomes 7. Quote it if it is text."
+                message = (
+                    "Pulumi would rewrite this number, as 007 becomes 7. Quote it if it is text."
+                )
                 line = self._project.document.lines[*declared.value_at, *at]
                 yield Problem((declared.key, *at), message, line, self._project.file.name)
 

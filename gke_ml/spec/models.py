@@ -31,11 +31,11 @@ _Source = Annotated[
 
 
 class ModelShape(Section):
-    """What `check` needs to know of a model that the catalog lacks, from its `config.json`."""
+    """The size of a model that gke-ml's catalog lacks. The numbers are in its `config.json`."""
 
     like: _HubId | None = None
-    """A model of the catalog, such as a fine-tune's base. It supplies the keys that you leave out
-    here.
+    """A model in gke-ml's catalog, such as a fine-tune's base. It supplies the keys that you leave
+    out here.
     """
     weights: Mebibytes | None = None
     """The size of its safetensors files together."""
@@ -97,6 +97,6 @@ class Model(Server):
     for each GiB of weights.
     """
     max_instances: Positive = 1
-    """The most instances of each revision."""
+    """The maximum number of instances of each revision."""
     security_context: SecurityContext = SecurityContext()
     """For vLLM's container. Here the user defaults to 2000 and the group to 0, as in its image."""

@@ -72,10 +72,12 @@ class DescribedMachine(Section):
 
 
 class FallbackStep(Section):
-    """Other hardware or capacity for a pool. A key that it leaves out has the pool's value."""
+    """Other hardware or capacity for a pool, as one rule of its ComputeClass. A key that you leave
+    out has the pool's value.
+    """
 
     accelerator: _Word | None = None
-    """Another GPU. The pool's `machineType` and `driver` then do not apply."""
+    """Another kind of GPU. The pool's `machineType` and `driver` then do not apply."""
     machine_type: MachineType | None = None
     """Another machine type."""
     gpus_per_node: Positive | None = None
@@ -90,7 +92,7 @@ class FallbackStep(Section):
     reservation: _Reservation | None = None
     """A specific reservation. The pool's own is never inherited."""
     max_nodes: Positive | None = None
-    """The most nodes of this step, in addition to the pool's own `maxNodes`."""
+    """The maximum number of nodes of this step, in addition to the pool's own `maxNodes`."""
     max_run_seconds: _RunSeconds | None = None
     """How long a flex-start node lives."""
     zones: Zones | None = None
@@ -110,8 +112,8 @@ class FallbackStep(Section):
 
 
 class Pool(Section):
-    """An autoscaling node pool. On Autopilot, which has none, it sets the node selectors of the
-    pods that name it.
+    """An autoscaling node pool. Autopilot has no node pools, so there it only sets the node
+    selectors of the pods that name it.
     """
 
     machine_type: MachineType | None = None
@@ -127,9 +129,11 @@ class Pool(Section):
     min_nodes: Count = 0
     """Nodes kept, and billed, while idle."""
     max_nodes: Positive | None = None
-    """The most nodes, across all zones. This or `maxSlices` is required, to limit the bill."""
+    """The maximum number of nodes, across all zones. This or `maxSlices` is required, to limit the
+    bill.
+    """
     max_slices: Annotated[Positive, Field(le=256)] | None = None
-    """The most slices of a TPU pool. Each multi-host slice is a node pool of its own."""
+    """The maximum number of TPU slices. Each multi-host slice is a node pool of its own."""
     capacity: Annotated[
         Literal["on-demand", "spot", "flex-start", "queued"],
         one_of("on-demand", "spot", "flex-start", "queued", if_several=_USE_FALLBACK),

@@ -57,7 +57,7 @@ class Application(Section):
         str,
         matching(
             r"|/|(/[^\s/{}?#]+)+",
-            "a route such as / or /rank, with no slash last and no wildcard",
+            "a route such as / or /rank, with no trailing slash and no wildcard",
         ),
     ] = "/"
     """The path under which it answers. `null` gives it none."""
@@ -84,7 +84,9 @@ class Application(Section):
 
 def _are_distinct(applications: list[Application]) -> list[Application]:
     if not applications:
-        raise ValueError("is empty. Add one, as in [{name: rank, import_path: 'rank:app'}].")
+        raise ValueError(
+            "is empty. Add an application, as in [{name: rank, import_path: 'rank:app'}]."
+        )
     for key in ("name", "route_prefix"):
         for value, count in Counter(getattr(each, key) for each in applications).items():
             if value and count > 1:

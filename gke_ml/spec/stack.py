@@ -52,7 +52,9 @@ class Stack(Section):
     name: Annotated[str, name_of_at_most(20)]
     """The prefix of every cloud resource's name. Changing it replaces everything."""
     on_destroy: Annotated[OnDestroy, one_of("refuse", "keep-data", "delete-data")] = "refuse"
-    """What `pulumi destroy`, or removing a team, does. Run `pulumi up` after changing it."""
+    """Whether `pulumi destroy`, or removing a team, is refused, keeps the data or deletes it. Run
+    `pulumi up` after changing it.
+    """
     labels: Labels = {}
     """Labels for cloud resources and pods, as a map or as `a=b,c=d`."""
     network: Network = Network()
@@ -66,7 +68,9 @@ class Stack(Section):
     datasets: dict[Name, Dataset] = {}
     """Shared buckets by name."""
     secrets: list[SecretName] = []
-    """Set each with `pulumi config set --secret --path gke-ml:secrets.NAME`."""
+    """Encrypted values that pods can use, by name. Set each with `pulumi config set --secret --path
+    gke-ml:secrets.NAME`.
+    """
     iap: Iap | None = None
     """Your own OAuth client for IAP. Default: the Google-managed one, which admits only the
     project's organization.

@@ -148,7 +148,9 @@ class Database(Section):
     @model_validator(mode="after")
     def _is_a_machine_that_exists(self) -> Self:
         if self.existing and self.model_fields_set != {"existing"}:
-            raise ValueError("an existing instance keeps its own settings. Keep only existing.")
+            raise ValueError(
+                "an existing instance keeps its own settings. Remove every key but `existing`."
+            )
         if self.tier.startswith("db-custom-"):
             cpus, mib = map(int, self.tier.split("-")[2:])
             per_cpu_fits = 0.9 * 1024 * cpus <= mib <= 6.5 * 1024 * cpus
@@ -174,14 +176,16 @@ class Team(Section):
     members: Members = []
     """Who is in the team, each as `user:`, `group:` or `serviceAccount:` and an e-mail address."""
     renamed_from: Name | None = None
-    """After a rename, the team's first name, which its resources keep. Never remove it."""
+    """After a rename, the name under which the team was first deployed, which its resources keep.
+    Never remove it.
+    """
     on_destroy: Annotated[OnDestroy, one_of("refuse", "keep-data", "delete-data")] | None = None
     """Overrides the stack's `onDestroy`. To remove one team, set this, run `pulumi up`, then remove
     the team.
     """
     quota: dict[Name, Count] | None = None
-    """The most GPUs or TPU chips that the team may use, by pool. It gets none from a pool that is
-    not listed.
+    """The most GPUs or TPU chips that the team may use, by pool. If you set it, the team gets none
+    from a pool that is not listed. Default: no limit.
     """
     guarantee: dict[Name, Count] = {}
     """The GPUs or TPU chips that the team can always get, by pool. If any team has a guarantee,
@@ -244,6 +248,8 @@ class Dataset(Section):
     access: Annotated[Literal["shared", "read-mostly"], one_of("shared", "read-mostly")] = "shared"
     """`read-mostly` caches its files on the nodes' disks; readers see a change within an hour."""
     renamed_from: Name | None = None
-    """After a rename, the data set's first name, which its bucket keeps. Never remove it."""
+    """After a rename, the name under which the data set was first deployed, which its bucket keeps.
+    Never remove it.
+    """
     bucket: Bucket = Bucket()
     """A name, or `{existing: NAME}`."""

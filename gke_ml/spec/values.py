@@ -82,7 +82,9 @@ def _read_count(value: object) -> int:
     if re.fullmatch(r"-?0[0-9]+", text):
         raise ValueError("starts with 0, which YAML takes for octal. Leave the 0 out.")
     if not (whole := re.fullmatch(r"([-+]?[0-9]{1,9})(\.0{1,2})?", text)):
-        raise ValueError("must be a whole number of at most nine digits, with no separators.")
+        raise ValueError(
+            "must be a whole number of at most nine digits, with no unit or separators."
+        )
     return int(whole[1])
 
 

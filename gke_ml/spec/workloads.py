@@ -100,12 +100,12 @@ _RayOptionValue = Annotated[
 
 
 class FuseSize(Section):
-    """What the GCS FUSE sidecar requests. It may use more, except on Autopilot."""
+    """What the Cloud Storage FUSE sidecar requests. It may use more, except on Autopilot."""
 
     cpu: CpuMillis | None = None
     """Default: 250m."""
     memory: Mebibytes | None = None
-    """Default: 256Mi, or 1Gi on Autopilot, and 128Mi for each data set that it caches."""
+    """Default: 256Mi, or 1Gi on Autopilot, plus 128Mi for each data set that it caches."""
     ephemeral_storage: Mebibytes | None = None
     """Disk space for files that are being written. Default: 5Gi, or 3Gi on Autopilot."""
     cache: Mebibytes | None = None
@@ -133,7 +133,9 @@ class Accelerated(Sized):
     """A pod that may have GPUs or TPU chips."""
 
     accelerators: Positive | None = None
-    """GPUs per pod. By default the pod gets the same share of its node's CPU and memory."""
+    """GPUs per pod. Default: all of a node's for a Ray worker, and otherwise 1. `cpu` and `memory`
+    default to the same share of the node.
+    """
 
 
 class Head(Sized):
@@ -151,8 +153,8 @@ class WorkerGroup(Accelerated):
     min_replicas: Count = 0
     """Workers kept, and billed, while idle."""
     max_replicas: Positive | None = None
-    """The most workers, or slices of a multi-host TPU pool. Default: all that the pool can hold, or
-    half of that in a Ray service that upgrades through a second cluster.
+    """The maximum number of workers, or of slices on a multi-host TPU pool. Default: all that the
+    pool can hold, or half of that in a Ray service that upgrades through a second cluster.
     """
     image: Image | None = None
     """Default: the Ray cluster's."""
@@ -208,7 +210,7 @@ class Dashboard(Section):
     """Ray's dashboard behind IAP."""
 
     domain: Domain = "auto"
-    """A host name that you point at the address, or `auto` for a generated one."""
+    """A host name that you point at the load balancer, or `auto` for a generated one."""
     members: Audience = []
     """Who may log in, in addition to the team's members. They need Ray's token too."""
 
@@ -231,7 +233,9 @@ class RaySettings(Section):
     security_context: SecurityContext = SecurityContext()
     """For Ray's containers."""
     restart_on_change: Flag = False
-    """Whether an edit recreates every pod, ending running jobs. Otherwise only new pods get it."""
+    """Whether a change to its pods recreates all of them, which ends running jobs. If false, only
+    new pods get the change.
+    """
     idle_timeout_seconds: Count = 60
     """How long an idle worker stays."""
     allow: Allow = Allow()
@@ -284,7 +288,7 @@ class Server(Accelerated):
     image: Image | None = None
     """The server's image. This or `revisions` is required."""
     revisions: dict[Annotated[str, name_of_at_most(12)], Revision] = {}
-    """Versions that share the traffic. The newest must sort last, as in v1, v2, v10."""
+    """Versions that share the traffic. Name them so that the newest sorts last: v1, v2, v10."""
     port: Annotated[Positive, Field(le=65535)] = 8080
     """Where the container listens."""
     health_path: HealthPath | None = None
@@ -304,7 +308,7 @@ class Server(Accelerated):
     min_instances: Count = 0
     """Instances kept, and billed, while idle."""
     max_instances: Positive = 3
-    """The most instances of each revision."""
+    """The maximum number of instances of each revision."""
     security_context: SecurityContext = SecurityContext()
     """For the server's container. Not on Cloud Run."""
     domain: Domain | None = None
@@ -318,7 +322,9 @@ class Server(Accelerated):
             raise ValueError("needs exactly one of image and revisions. Set one.")
         total = sum(revision.traffic for revision in self.revisions.values())
         if self.revisions and total != 100:
-            raise ValueError(f"its revisions' traffic adds up to {total}. Make it 100.")
+            raise ValueError(
+                f"its revisions' traffic adds up to {total}. Make the percentages add up to 100."
+            )
         if self.min_instances > self.max_instances:
             raise ValueError(
                 f"minInstances ({self.min_instances}) is above maxInstances "

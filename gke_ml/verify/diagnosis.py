@@ -131,7 +131,8 @@ class Patient:
         if "max node group size" in said or "limit reached" in said:
             return NotYetError(
                 f"{self.name} fits no node, and its pool is at its maximum size: {quoted(said)}",
-                "Run this again when the pool has a free node, or raise its `maxNodes`.",
+                "Run this again when the pool has a free node, or raise its `maxNodes` or "
+                "`maxSlices`.",
                 Symptom.POOL_FULL,
             )
         scheduler = quoted(condition_of(self.pod, "PodScheduled").get("message", ""))

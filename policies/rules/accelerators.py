@@ -46,7 +46,7 @@ def accelerator_ceiling(resource: Resource) -> Iterator[str]:
     for pool in _accelerator_pools(resource):
         nodes = hardware.most_nodes(pool, resource)
         if nodes is None:
-            yield "Nothing bounds this accelerator pool's bill. Set autoscaling.totalMaxNodeCount."
+            yield "This accelerator pool has no maximum size. Set autoscaling.totalMaxNodeCount."
         elif (most := nodes * hardware.per_node(pool).total()) > limit:
             yield (
                 f"The pool can grow to {most:,} accelerators, and a pool may have {limit:,}. "

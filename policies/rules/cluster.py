@@ -66,7 +66,9 @@ def workload_identity(cluster: Resource) -> Iterator[str]:
     """Pods have identities of their own."""
     path = "workloadIdentityConfig.workloadPool"
     if not cluster.get("enableAutopilot") and not cluster.has(path):
-        yield f"Every pod would act as its node. Set {path} to PROJECT.svc.id.goog."
+        yield (
+            f"Every pod would act as its node's service account. Set {path} to PROJECT.svc.id.goog."
+        )
 
 
 @rule(CLUSTER, cis="5.5.5", checkov=[71])

@@ -33,7 +33,7 @@ def bucket_prevents_public_access(bucket: Resource) -> Iterator[str]:
 def bucket_uniform_access(bucket: Resource) -> Iterator[str]:
     """Only IAM grants access to a bucket."""
     if not bucket.get("uniformBucketLevelAccess"):
-        yield ("Object ACLs can bypass IAM. Set uniformBucketLevelAccess to true.")
+        yield "Object ACLs can bypass IAM. Set uniformBucketLevelAccess to true."
 
 
 @rule(BUCKET, checkov=[78], level="advisory")

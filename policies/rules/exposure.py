@@ -55,7 +55,10 @@ def ray_not_exposed(ray: Resource) -> Iterator[str]:
         *_openings(service, service_type),
         *_openings(ray.get("spec.serveService", {})),
     ):
-        yield f"Ray gets {opening}, open to anyone. Set its Service's type to ClusterIP."
+        yield (
+            f"Ray gets {opening}, which exposes it outside the cluster. Set its Service's type to "
+            "ClusterIP."
+        )
     if dig(head, "enableIngress"):
         yield "KubeRay would publish the dashboard with no IAP. Remove headGroupSpec.enableIngress."
 

@@ -100,7 +100,10 @@ def no_basic_role(resource: Resource) -> Iterator[str]:
     """No one is Owner, Editor or Viewer of a project, a folder or an organization."""
     for grant in grants(resource):
         if grant.role.removeprefix("roles/") in _BASIC:
-            yield f"{grant.role!s} covers every service. Grant a role of the one that is needed."
+            yield (
+                f"{grant.role!s} covers every service. Grant a predefined role of the service that "
+                "is needed."
+            )
 
 
 @rule(*_WIDE_GRANTS, checkov=[42])

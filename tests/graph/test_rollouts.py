@@ -113,7 +113,7 @@ def test_a_secret_that_only_an_older_revision_reads_stays(with_revisions):
 def test_a_revisions_variables_are_checked_under_its_own_key():
     revision = {"image": IMAGE, "traffic": 100, "env": {"PORT": 1, "A": {"secret": "lost"}}}
     error = refusal(**keys(api={"revisions": {"v1": revision}}))
-    assert "revisions.v1.env.PORT: the platform sets" in error
+    assert "revisions.v1.env.PORT: Knative or Cloud Run sets" in error
     assert "revisions.v1.env.A: there is no secret lost" in error
 
 

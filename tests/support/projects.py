@@ -75,7 +75,7 @@ REFUSED_ALIKE = {
     "type": ("gcp:zone: {type: string, value: a}", STACK, "gcp:zone: Pulumi allows `type` and"),
     "both": ("a: {default: a, value: b}", STACK, "a: has both"),
     "empty": ("gke-ml:mirror:", STACK, "gke-ml:mirror: has no value"),
-    "fraction": ("a: 1.5", STACK, "a: Pulumi takes no fraction"),
+    "fraction": ("a: 1.5", STACK, "a: Pulumi does not accept a number with a decimal point"),
     "unknown type": ("a: {type: text, default: a}", STACK, "a: has an unknown `type`"),
     "no items": ("a: {type: array, default: []}", STACK, "a: is an array without a type"),
     "bad default": ("a: {type: integer, default: x}", STACK, "a: has a `default` that is not"),

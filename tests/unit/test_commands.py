@@ -100,7 +100,7 @@ def test_queued_nodes_outlive_the_job_within_the_pools_limit(queued_stack):
     for timeout, lifetime in ((60, "660"), (7000, "7200")):
         annotations = printed(*job, "--timeout-seconds", timeout)["metadata"]["annotations"]
         assert list(annotations.values()) == [lifetime]
-    assert "live 7200 s" in run(*job, "--timeout-seconds", 7201, code=2)
+    assert "deleted after 7200 s" in run(*job, "--timeout-seconds", 7201, code=2)
 
 
 def test_a_bad_file_exits_with_2_in_both_formats(tmp_path):

@@ -171,7 +171,7 @@ def test_a_default_pod_fits_every_step_and_leaves_no_gpu_idle(cluster, own, step
     group, steps = workers_of(plan), plan.pools["p"].steps
     assert [pods_per_node(group.pod, step) for step in steps] == per_node
     assert group.max_replicas == most_replicas(group.pod) == own["maxNodes"] * sum(per_node)
-    assert "Some would wait" not in warnings_of(plan)
+    assert "Some pods would wait" not in warnings_of(plan)
 
 
 def test_a_pod_that_fits_only_the_first_step_is_refused_with_the_other_machine():
@@ -203,7 +203,7 @@ def test_a_job_meets_the_limits_of_every_step():
     said = " ".join(map(str, submit(plan, replicas=2).warnings))
     assert "Spot preemption" in said
     assert "different GPUs" in said
-    with pytest.raises(StackFileError, match="live 3600 s"):
+    with pytest.raises(StackFileError, match="deleted after 3600 s"):
         submit(plan, timeout_seconds=3601)
     with pytest.raises(StackFileError, match="can hold only 20 of this size"):
         submit(plan, replicas=21)
@@ -219,7 +219,7 @@ def test_a_job_too_large_for_a_zone_of_only_one_step_is_told_so():
         plan = planned(pools=chain(SPOT, A100, own=own), teams={"t": {}})
         return str(submit(plan, replicas=3).warnings)
 
-    assert "the fallback steps of pool p leave one zone only 2" in warnings(L4)
+    assert "the fallback steps of pool p allow only 2 in one zone" in warnings(L4)
     assert "one zone" not in warnings(L4 | {"zones": ["us-central1-a", "us-central1-b"]})
 
 

@@ -42,7 +42,7 @@ def test_workers_on_the_system_pool_need_a_ceiling(cluster):
 
 def test_an_existing_cluster_has_ceilings_of_its_own_so_such_workers_get_a_warning():
     plan = planned(cluster=EXISTING, teams=workers(pool="system"))
-    assert "workers.w: only the cluster's own limits" in warnings_of(plan)
+    assert "workers.w: this group can grow until the cluster is full" in warnings_of(plan)
     assert not planned(cluster=EXISTING, teams=workers(pool="system", maxReplicas=2)).warnings
 
 
@@ -96,7 +96,9 @@ def test_tpus_may_have_more_nodes_in_a_zone():
         return warnings_of(planned(network=WIDE, pools={"p": pool}))
 
     assert "in one zone" not in warnings("16x16x16")
-    assert "2,304 nodes in one zone, and GKE allows a node pool 2,000" in warnings("16x24x24")
+    assert "2,304 nodes in one zone, and GKE's limit for a node pool is 2,000" in warnings(
+        "16x24x24"
+    )
 
 
 def test_pods_in_the_cluster():
@@ -122,8 +124,9 @@ def maintenance(*freezes, scope="all", **window):
 def test_an_exclusion_must_leave_48_hours_in_92_days():
     weekends = {"start": "01:00", "days": ["sat", "sun"]}
     quarter = ("2027-01-04", "2027-04-01")
-    assert "f0: it leaves 16 hours for maintenance in 92 days, and GKE needs 48" in refusal(
-        **maintenance(quarter, **weekends)
+    assert (
+        "f0: this exclusion leaves 16 hours for maintenance in 92 days, and GKE needs 48"
+        in refusal(**maintenance(quarter, **weekends))
     )
     assert not planned(**maintenance(quarter, scope="minor-and-nodes", **weekends)).warnings
     assert not planned(**maintenance(("2027-01-01", "2027-04-01"))).warnings
@@ -132,7 +135,7 @@ def test_an_exclusion_must_leave_48_hours_in_92_days():
 
 def test_exclusions_add_up_and_a_short_gap_between_them_does_not_count():
     freezes = [("2027-01-01", "2027-03-01"), ("2027-03-01T03:00:00Z", "2027-05-01")]
-    assert "it leaves 0 hours" in refusal(**maintenance(*freezes))
+    assert "this exclusion leaves 0 hours" in refusal(**maintenance(*freezes))
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -158,7 +161,7 @@ def test_the_hours_left_are_those_of_a_count_hour_by_hour(seed):
         message = str(error)
     else:
         message = "enough"
-    assert (f"it leaves {fewest} hours" if fewest < 48 else "enough") in message
+    assert (f"this exclusion leaves {fewest} hours" if fewest < 48 else "enough") in message
 
 
 def test_a_window_that_only_the_older_rule_refuses_gets_a_warning():

@@ -119,7 +119,7 @@ def test_pods_that_work_alone_get_no_peers_and_no_zone(options):
         ({"team": "plain"}, [REQUIRED], ""),
         ({"pool": "one-zone"}, [], ""),
         ({"pool": None}, [PREFERRED], ""),
-        ({"pool": "kept"}, [PREFERRED], "leave one zone only 1"),
+        ({"pool": "kept"}, [PREFERRED], "allow only 1 in one zone"),
         ({"mode": "autopilot"}, [REQUIRED], ""),
         ({"mode": "autopilot", "team": "plain"}, [], "Autopilot may spread"),
     ],

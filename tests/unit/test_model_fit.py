@@ -51,7 +51,7 @@ def test_weights_that_fit_without_room_for_the_context_only_warn():
 
 def test_the_fix_is_a_count_or_else_the_smallest_pool_that_the_stack_has():
     assert refusal(**keys(H100, source=LLAMA_70B, token=TOKEN, accelerators=1)).endswith(
-        "its weights take 131.4Gi, and vLLM gets 73.2Gi of 1 x h100. Set accelerators to 2."
+        "its weights take 131.4Gi, and vLLM can use only 73.2Gi on 1 x h100. Set accelerators to 2."
     )
     stack = keys(source=QWEN_32B)
     for name, accelerator in {"a": "h200", "b": "a100-80gb", "c": "t4"}.items():
@@ -126,7 +126,7 @@ def test_pods_that_share_a_gpu_each_take_their_part():
     shared = {"sharing": {"timeSharing": 3}}
     service = served(shared, source="Qwen/Qwen3-0.6B")
     assert option(service, "--gpu-memory-utilization") == "0.3"
-    assert "vLLM gets 6.8Gi of its share of one l4" in refusal(**keys(shared))
+    assert "vLLM can use only 6.8Gi on its share of one l4" in refusal(**keys(shared))
     partition = served({"accelerator": "a100-80gb", "sharing": {"mig": "3g.40gb"}})
     assert "--gpu-memory-utilization" not in command_of(partition)
     assert 34 * GIB < partition.model.fit.budget_mib < 37 * GIB
@@ -180,5 +180,5 @@ def test_a_model_must_run_on_every_step_of_a_fallback():
     l4, model = {"accelerator": "l4"}, {"source": "Qwen/Qwen3-14B"}
     assert served({"accelerator": "a100", "gpusPerNode": 2}, **model).pod.size.accelerators == 1
     assert served(pool(l4, gpus=2), **model).pod.size.accelerators == 2
-    assert "20.7Gi of 1 x l4 in the pool's fallback. Give the" in refusal(**keys(pool(l4), **model))
-    assert "no code for v100" in refusal(**keys(pool({"accelerator": "v100"})))
+    assert "20.7Gi on 1 x l4 in the pool's fallback. Give the" in refusal(**keys(pool(l4), **model))
+    assert "does not support v100" in refusal(**keys(pool({"accelerator": "v100"})))

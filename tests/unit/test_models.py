@@ -235,7 +235,7 @@ def test_the_curl_takes_an_api_key_from_the_callers_shell():
         ({"gpusPerNode": 4}, {"args": ["-tp=3"]}, "does not suit its 32 attention heads"),
         ({}, {"accelerators": 2}, "a node of pool p has 1 GPU, not 2"),
         ({}, {"port": 8012}, "chat.port: Knative uses ports"),
-        ({"accelerator": "v100"}, {}, "no code for v100"),
+        ({"accelerator": "v100"}, {}, "does not support v100"),
         ({"accelerator": "t4"}, {"source": "openai/gpt-oss-20b"}, "needs bfloat16"),
         ({"accelerator": "h100", "capacity": "queued"}, {}, "pool p is queued"),
         (V5E | {"topology": "4x4", "maxNodes": None, "maxSlices": 1}, {}, "a single-host pool"),

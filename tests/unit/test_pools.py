@@ -105,7 +105,7 @@ def test_what_autopilot_lacks_is_refused(pool, message):
         ({"accelerator": "l4", "zones": ["us-central1-f"]}, "does not list l4"),
         ({"accelerator": "t4"}, "ends support for t4 on 2027-08-01"),
         ({"accelerator": "tpu7x", "zones": ["us-central1-ai1a"]}, "is an AI zone"),
-        ({"accelerator": "tpu7x", "topology": "4x4x12", "maxSlices": 1}, "its rule allows it"),
+        ({"accelerator": "tpu7x", "topology": "4x4x12", "maxSlices": 1}, "fits Google's rule"),
         ({"machineType": "n2-standard-8", "capacity": "flex-start"}, "only with GPUs and TPUs"),
         ({"machineType": "c4a-standard-8"}, "not every zone has"),
         ({"accelerator": "b200", "capacity": "spot", "fastNetwork": True}, "NCCL gIB plugin"),

@@ -23,7 +23,7 @@ def stack(head, worker):
 )
 def test_a_worker_with_another_python_is_refused(head, worker, message):
     error = refusal(**stack(head, worker))
-    assert error.startswith(f"teams.t.ray.r.workers.w.image: it holds {message}")
+    assert error.startswith(f"teams.t.ray.r.workers.w.image: this image holds {message}")
 
 
 @pytest.mark.parametrize(

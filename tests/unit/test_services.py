@@ -132,7 +132,7 @@ def test_cloud_run_splits_traffic_and_warns_that_older_revisions_must_exist():
 def test_cloud_run_warns_about_what_it_does_differently():
     warnings = warnings_of(planned(**settings(MANAGED, database={})))
     assert "Cloud Run may refuse example.com" in warnings
-    assert "out of Cloud Run's reach" in warnings
+    assert "cannot reach the team's database" in warnings
 
 
 @pytest.mark.parametrize(
@@ -143,11 +143,11 @@ def test_cloud_run_warns_about_what_it_does_differently():
         ({"minInstances": 4}, "minInstances (4) is above maxInstances (3)"),
         ({"pool": "l4", "maxInstances": 5}, "maxInstances is 5, but pool l4 can hold only 4"),
         ({"port": 8012}, "Knative uses ports"),
-        ({"env": {"PORT": "1"}}, "the platform sets this variable"),
+        ({"env": {"PORT": "1"}}, "Knative or Cloud Run sets this variable"),
         (MANAGED | {"fuse": {"cpu": 1}}, "Cloud Run has no fuse"),
         (MANAGED | {"domain": "api.example.com"}, "Set domain: auto"),
         (MANAGED | {"pool": "a100"}, "one l4 or rtx-pro-6000"),
-        (MANAGED | {"cpu": 3}, "Cloud Run has no such size"),
+        (MANAGED | {"cpu": 3}, "Cloud Run does not offer this cpu and memory"),
         (MANAGED | {"pool": "l4", "cpu": 2}, "Use 4 CPU with 16"),
         (MANAGED | {"startupTimeoutSeconds": 3000}, "Cloud Run waits at most"),
     ],

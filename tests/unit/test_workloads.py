@@ -65,7 +65,7 @@ def test_unset_sizes_are_the_workers_share_of_its_node(group, per_node, accelera
 def test_the_worker_that_ai_on_gke_ships_does_not_fit_and_the_error_names_one_that_does():
     error = refusal(**ray({"pool": "l4", "cpu": 8, "memory": "32G"}))
     assert error.startswith("teams.t.ray.r.workers.w: 8 CPU and 29.8Gi do not fit g2-standard-8")
-    assert error.endswith("Lower them, or use g2-standard-12.")
+    assert error.endswith("Lower cpu or memory, or use g2-standard-12.")
 
 
 @pytest.mark.parametrize(

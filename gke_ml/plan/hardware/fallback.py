@@ -71,8 +71,9 @@ def check_step(
     if step.node.count != first.node.count:
         findings.warn(
             f"its nodes have {step.node.count} GPUs and the pool's own have {first.node.count}, so "
-            f"a pod gets at most {min(step.node.count, first.node.count)}, and one pod can start a "
-            "whole node. Set gpusPerNode on both to a count that both are sold with."
+            f"a pod gets at most {min(step.node.count, first.node.count)}, and may leave the rest "
+            "of a larger node idle but billed. Set gpusPerNode on both to a count that both are "
+            "sold with."
         )
     if stack.has_queues and sum(each.is_flex_start for each in earlier) > 1:
         findings.warn(

@@ -54,9 +54,9 @@ def nodes_for_job_heads(
     if heads < jobs or nodes_with(heads) > ceiling:
         fitting = bisect_right(range(1, heads + 1), ceiling, key=nodes_with)
         findings.warn(
-            f"it can hold the heads of {fitting:,} of the {jobs:,} RayJobs that the pools can run "
-            f"at once. The workers of any more would be billed while they wait. {fix} A larger "
-            "machineType holds more heads."
+            f"the system pool can hold the heads of {fitting:,} of the {jobs:,} RayJobs that the "
+            "pools can run at once. The workers of the other RayJobs would be billed while they "
+            f"wait for their heads. {fix} A larger machineType holds more heads."
         )
     return added
 

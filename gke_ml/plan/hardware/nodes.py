@@ -187,7 +187,10 @@ def _tpu_node(pool: Pool, accelerator: Accelerator, findings: Findings) -> Node:
         )
     matching = [shape for shape in shapes if pool.topology in (None, shape.topology)]
     if not matching and accelerator.name == "tpu7x" and _is_whole_cubes(str(pool.topology)):
-        findings.warn(f"Google does not list {pool.topology} for tpu7x, though its rule allows it.")
+        findings.warn(
+            f"Google does not list {pool.topology} for tpu7x, though it fits Google's rule for "
+            "topologies. Check that it is sold, or use one that `gke-ml hardware tpu7x` lists."
+        )
         hosts = catalog.chips_in(str(pool.topology)) // 4
         matching = [TpuShape(accelerator.label, str(pool.topology), shapes[0].machine, hosts)]
     if not matching:

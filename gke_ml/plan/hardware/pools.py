@@ -64,7 +64,9 @@ def find_pool(pools: dict[str, PoolPlan], name: str | None, findings: Findings) 
 def _plan_system_pool(stack: Stack, findings: Findings) -> PoolPlan:
     system = stack.cluster.system_pool
     if system.model_fields_set and not stack.makes_node_pools:
-        raise RefusedError("gke-ml makes no system pool on this kind of cluster. Remove it.")
+        raise RefusedError(
+            "gke-ml makes no system pool on Autopilot or on an existing cluster. Remove this."
+        )
     if system.max_nodes and system.min_nodes > system.max_nodes:
         raise RefusedError("minNodes is above maxNodes. Lower the first or raise the second.")
     # The default ceiling follows from the workloads, which are planned on this pool first.
@@ -79,7 +81,7 @@ def _plan_system_pool(stack: Stack, findings: Findings) -> PoolPlan:
     pool = _plan_pool(stack, names.SYSTEM_POOL, settings, findings)
     if pool.node.accelerator or pool.node.machine.arch != "amd64":
         raise RefusedError(
-            f"GKE taints {system.machine_type}, so its own pods could not run. Use an x86 CPU "
+            f"GKE taints {system.machine_type}, so system pods could not run on it. Use an x86 CPU "
             "machine such as e2-standard-4."
         )
     zones = zone_count(stack, pool.zones)
@@ -102,8 +104,9 @@ def _plan_pool(stack: Stack, name: str, pool: Pool, findings: Findings) -> PoolP
     initial, spare = divmod(pool.min_nodes, zone_count(stack, zones))
     if spare and name != names.SYSTEM_POOL:
         findings.warn(
-            f"GKE starts the same number of nodes in each zone, so {spare} of minNodes will come "
-            "only with demand, and then stay. Name one zone to have them from the start."
+            f"GKE starts the same number of nodes in each zone, so the pool starts with {spare} "
+            "fewer than minNodes, until pods need more. To have them all from the start, name one "
+            "zone in zones."
         )
     return PoolPlan(
         name=name,
@@ -167,7 +170,8 @@ def _max_nodes(pool: Pool, node: Node) -> int:
     if node.hosts > 1 and (pool.max_nodes or pool.min_nodes):
         raise RefusedError(
             f"a {node.topology} slice is {node.hosts} nodes that come and go together. Set "
-            "maxSlices instead of maxNodes and minNodes; minReplicas on a worker group keeps one."
+            "maxSlices instead of maxNodes and minNodes. To keep a slice running, set minReplicas "
+            "on a Ray worker group."
         )
     return pool.max_nodes or (pool.max_slices or 0) * node.hosts
 
@@ -187,7 +191,9 @@ def _node_pools(
 def _check_capacity(pool: Pool, node: Node, findings: Findings) -> None:
     is_flex = pool.is_flex_start
     if pool.reservation and pool.capacity != "on-demand":
-        raise RefusedError(f"a reservation cannot be used as {pool.capacity}. Remove one of them.")
+        raise RefusedError(
+            f"a reservation cannot be used as {pool.capacity}. Remove reservation or capacity."
+        )
     if is_flex and pool.min_nodes:
         raise RefusedError(f"a {pool.capacity} pool scales from zero. Remove minNodes.")
     if pool.max_run_seconds and not is_flex:
@@ -196,15 +202,24 @@ def _check_capacity(pool: Pool, node: Node, findings: Findings) -> None:
         raise RefusedError("single-host TPUs cannot be queued. Set capacity: flex-start.")
     if pool.fast_network:
         findings.warn(
-            "RDMA needs Google's NCCL gIB plugin. `gke-ml job` supplies it, which is "
-            "unproven on this hardware; Ray needs it in the image."
+            "RDMA needs Google's NCCL gIB plugin. `gke-ml job` installs it, but that has not been "
+            "tested on this hardware. For Ray, put the plugin in the image."
         )
     if is_flex and not node.accelerator:
-        findings.warn(f"{pool.capacity} is known to work only with GPUs and TPUs.")
+        findings.warn(
+            f"{pool.capacity} is known to work only with GPUs and TPUs. For a CPU pool, use "
+            "capacity: on-demand or spot."
+        )
     if is_flex and node.hosts > 1 and (pool.max_slices or 0) > 1:
-        findings.warn("flex-start does not support the anti-affinity that keeps slices apart.")
+        findings.warn(
+            "flex-start does not support the pod anti-affinity that keeps slices apart. Set "
+            "maxSlices: 1, or use another capacity."
+        )
     if node.machine.family == "tpu7x" and pool.capacity != "on-demand":
-        findings.warn(f"Google must allow the project to use tpu7x as {pool.capacity}.")
+        findings.warn(
+            f"Google must allow the project to use tpu7x as {pool.capacity}. Ask Google for that "
+            "before `pulumi up`."
+        )
 
 
 def _check_features(stack: Stack, pool: Pool, node: Node) -> None:

@@ -16,10 +16,11 @@ def plan_zones(
     """The pool's zones; none means the cluster's."""
     if elsewhere := [zone for zone in pool.zones if catalog.region_of(zone) != region]:
         raise RefusedError(
-            f"{listing(elsewhere, 'and')} is outside {region}. Use its zones, or change gcp:region."
+            f"{listing(elsewhere, 'and')} is outside {region}. Use zones of that region, or change "
+            "gcp:region."
         )
     if pool.reservation and len(pool.zones) != 1:
-        raise RefusedError("a reservation is in one zone. Name it in zones.")
+        raise RefusedError("a reservation is in one zone. Set zones to that zone.")
     needs_one_zone = node.hosts > 1 or pool.fast_network
     if needs_one_zone and len(pool.zones) > 1:
         what = "fastNetwork" if pool.fast_network else "a multi-host slice"
@@ -40,8 +41,8 @@ def plan_zones(
     zones = sorted(pool.zones) or catalog.default_zones(here)[: 1 if needs_one_zone else None]
     if not zones:
         raise RefusedError(
-            f"{what} is not sold in {region}. {_where(usable, region)} If the catalog is out of "
-            "date, name the zone in zones."
+            f"{what} is not sold in {region}. {_where(usable, region)} Change gcp:region or the "
+            "hardware. If gke-ml's catalog is out of date, name the zone in zones."
         )
     for zone in zones:
         offer = next((offer for offer in everywhere if offer.zone == zone), None)
@@ -63,7 +64,7 @@ def _warn_about_cpu_machine(
             "one that is sold there; most regions have n2-standard-4."
         )
     elif standard and not pool.zones and node.machine.family not in _IN_MOST_ZONES:
-        findings.warn(f"not every zone has {node.machine.name}. Name some that do in zones.")
+        findings.warn(f"not every zone has {node.machine.name}. Set zones to some that have it.")
 
 
 def _where(offers: list[Offer], region: str) -> str:

@@ -66,9 +66,9 @@ def _warn_about_spot(job: JobRequest) -> None:
     if "spot" in job.pool.capacities:
         fix = "A schedule cannot start a JobSet" if job.settings.schedule else job.add_training
         job.findings.warn(
-            "pods that work together will not survive a Spot preemption in a plain Job: the "
-            f"others crash with the lost one, and each crash uses a retry. {fix}. Otherwise raise "
-            "--retries, or add --independent if the pods need nothing of each other."
+            "pods that work together will not survive a Spot preemption in a plain Job: the others "
+            f"crash with the lost one, and each crash uses a retry. {fix}. Otherwise raise "
+            "--retries, or add --independent if the pods do not work together."
         )
 
 

@@ -99,7 +99,7 @@ def _one_zone_has_room(job: JobRequest, pod: PodPlan) -> bool:
         if len({step.zones for step in pool.steps}) > 1:
             cause, fix = "fallback steps", "Give the pool and its steps the same zones"
         job.findings.warn(
-            f"this job needs {needed} nodes, and the {cause} of pool {pool.name} leave one zone "
-            f"only {most}, so its pods may spread over zones. {fix}."
+            f"this job needs {needed} nodes, and the {cause} of pool {pool.name} allow only {most} "
+            f"in one zone, so its pods may spread over zones. {fix}."
         )
     return needed <= most

@@ -79,8 +79,8 @@ def _by_option(args: Sequence[str]) -> dict[str, list[str]]:
             option, has_value, value = word.partition("=")
             if len(parts := option.split()) > 1:
                 raise RefusedError(
-                    f"no shell splits the item that starts with {printable(parts[0])} at its "
-                    "spaces. Write OPTION=VALUE, or one item for each word."
+                    f"the item that starts with {printable(parts[0])} has spaces, and would reach "
+                    "vLLM as one argument. Write OPTION=VALUE, or one item for each word."
                 )
             values = options[_long_name(option)] = [value] if has_value else []
         elif values is None:
@@ -115,7 +115,7 @@ def _read(options: dict[str, list[str]]) -> Arguments:
     def count(option: str) -> int:
         return int(value(option, r"[1-9]\d{0,3}", "a whole number such as 2") or 0)
 
-    value("--host", r"0\.0\.0\.0|::", "0.0.0.0, which the pod's probes can reach,")
+    value("--host", r"0\.0\.0\.0|::", "0.0.0.0 (so that the pod's probes can reach vLLM)")
     if count(_NODES) > 1:
         raise RefusedError(f"an instance is one pod on one node. Remove {_NODES}.")
     share = value(UTILIZATION, r"0?\.\d*[1-9]\d*|1(\.0*)?", "a fraction such as 0.95")

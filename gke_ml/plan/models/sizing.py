@@ -95,13 +95,14 @@ def check_fit(
         has_room = fit.cache_tokens >= SHORTEST_USEFUL_CONTEXT
         shorter = args.max_length and has_room and MAX_LENGTH not in fix
         findings.warn(
-            f"its weights leave about {gib(fit.cache_mib)} of {where} for the KV cache, or "
+            f"its weights leave about {gib(fit.cache_mib)} on {where} for the KV cache, or "
             f"{fit.cache_tokens:,} tokens, so vLLM may not start with a context of {tokens:,}. "
             f"{fix}{f' Or lower {MAX_LENGTH}.' if shorter else ''}"
         )
         return
     problem = (
-        f"its weights take {gib(fit.weights_mib)}, and vLLM gets {gib(fit.budget_mib)} of {where}."
+        f"its weights take {gib(fit.weights_mib)}, and vLLM can use only {gib(fit.budget_mib)} on "
+        f"{where}."
     )
     if not args.may_shrink_weights:
         raise RefusedError(f"{problem} {fix}")

@@ -26,7 +26,7 @@ def why_unsuitable(pool: PoolPlan, shape: OpenModel | None, *, stock: bool = Tru
         )
     for name in (step.node.accelerator.name for step in pool.steps if step.node.accelerator):
         if stock and name in _BEFORE_TURING:
-            return f"vLLM's image has no code for {name} GPUs. Use l4, or set an image that has."
+            return f"vLLM's image does not support {name} GPUs. Use l4, or set an image that does."
         if shape and shape.needs_ampere and name in _BEFORE_AMPERE:
             return f"{shape.name} needs bfloat16, which {name} GPUs lack. Use l4 or a later GPU."
     return None

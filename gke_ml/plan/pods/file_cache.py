@@ -39,7 +39,8 @@ def plan_file_cache(
     buckets = sum(isinstance(volume, BucketMount) and volume.read_mostly for volume in volumes)
     if settings.cache and not buckets:
         findings.warn(
-            "fuse.cache has nothing to hold. Give one of the team's data sets access: read-mostly."
+            "fuse.cache has nothing to hold. Remove it, or set access: read-mostly on one of the "
+            "team's data sets."
         )
     # The system pool's small disks are shared with the operators and with every team's Ray heads.
     if not buckets or (pool.is_system and not settings.cache):

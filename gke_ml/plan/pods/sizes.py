@@ -97,7 +97,10 @@ def _accelerators(settings: Sized, pool: PoolPlan, default_gpus: int | None) -> 
     asked = settings.accelerators if isinstance(settings, Accelerated) else None
     if not pool.slots:
         if asked:
-            raise RefusedError(f"pool {pool.name} has no accelerators. Name a pool that has.")
+            raise RefusedError(
+                f"pool {pool.name} has no accelerators. Remove accelerators, or name a pool of "
+                "GPUs or TPUs."
+            )
         return 0
     if pool.node.is_tpu:
         if asked not in (None, pool.slots):
@@ -181,7 +184,7 @@ def _does_not_fit(
     larger = None if default_class else _larger_machine(main + beside, pool, autopilot)
     return (
         f"{main} do not fit {node}, which leaves {left} after GKE's pods and the sidecars. Lower "
-        f"them, or use {larger or 'a pool of larger machines'}."
+        f"cpu or memory, or use {larger or 'a pool of larger machines'}."
     )
 
 

@@ -68,8 +68,8 @@ def plan_shares(
     for name, pool in pools.items():
         if pool.settings.capacity == "queued" and not stack.has_queues:
             findings.at("pools", name).warn(
-                "only Kueue makes a queued pool grow, and no team has a guarantee. Give a team a "
-                "guarantee, or set capacity: flex-start."
+                "only Kueue makes a queued pool grow, and gke-ml sets up Kueue only if a team has "
+                "a guarantee. Give a team a guarantee, or set capacity: flex-start."
             )
         if pool.node.accelerator:
             by_team = {team.name: _share(team, pool, findings) for team in teams}
@@ -104,7 +104,8 @@ def _share(team: TeamPlan, pool: PoolPlan, findings: Findings) -> Share:
     if quota is not None and standing > quota:
         findings.at("teams", team.name, "quota", pool.name).warn(
             f"the team's workloads could ask for {pool.accelerators(standing)} at once; pods past "
-            f"its quota of {quota} will be refused."
+            f"its quota of {quota} will be refused. Raise the quota, or lower their maxReplicas or "
+            "maxInstances."
         )
         standing = quota
     share = Share(team.name, quota, guarantee, standing)

@@ -243,7 +243,10 @@ def _warn_about_differences(
     if scope.stack.iap and settings.domain:
         findings.warn("on Cloud Run, IAP uses Google's OAuth client, and not the one in iap.")
     if scope.settings.database:
-        findings.warn("the team's database is out of Cloud Run's reach. Use platform: gke for it.")
+        findings.warn(
+            "a service on Cloud Run cannot reach the team's database. If it needs to, set "
+            "platform: gke."
+        )
 
 
 def _gpu(
@@ -259,7 +262,8 @@ def _gpu(
         )
     if scope.stack.region not in (regions := _GPUS[accelerator.label].regions):
         findings.warn(
-            f"Cloud Run is known to have {accelerator.name} in {listing(regions, 'and')}."
+            f"Cloud Run is known to have {accelerator.name} only in {listing(regions, 'and')}. "
+            f"Check that {scope.stack.region} has it, or set platform: gke."
         )
     return accelerator.label
 
@@ -270,7 +274,7 @@ def _size(settings: Service, gpu: str | None) -> Resources:
         size = Resources(settings.cpu or least.cpu_millis, settings.memory or least.memory_mib)
         if least.times_in(size):
             return size
-        raise RefusedError(f"Cloud Run needs at least {least} with this GPU. Raise them.")
+        raise RefusedError(f"Cloud Run needs at least {least} with this GPU. Raise cpu or memory.")
     for cpus, (low, high) in _MEMORY_BY_CPUS.items():
         size = Resources(cpus * 1000, settings.memory or max(low, least.memory_mib))
         is_valid = low <= size.memory_mib <= high and least.times_in(size)
@@ -281,4 +285,4 @@ def _size(settings: Service, gpu: str | None) -> Resources:
         for cpus, (low, high) in _MEMORY_BY_CPUS.items()
         if cpus * 1000 >= least.cpu_millis
     ]
-    raise RefusedError(f"Cloud Run has no such size. Use {listing(choices)}.")
+    raise RefusedError(f"Cloud Run does not offer this cpu and memory. Use {listing(choices)}.")

@@ -110,7 +110,9 @@ def _check_job(job: JobRequest) -> None:
     flex = [step.settings for step in pool.steps if step.is_flex_start]
     lifetime = min((each.max_run_seconds or LONGEST_NODE_SECONDS for each in flex), default=None)
     if lifetime and (settings.timeout_seconds or 0) > lifetime:
-        raise RefusedError(f"nodes of pool {pool.name} live {lifetime} s. Lower --timeout-seconds.")
+        raise RefusedError(
+            f"nodes of pool {pool.name} are deleted after {lifetime} s. Lower --timeout-seconds."
+        )
     if not plan.stack.has_queues and (settings.priority or pool.settings.capacity == "queued"):
         raise RefusedError(
             "priorities and queued pools need Kueue. Give a team a guarantee, which installs it."

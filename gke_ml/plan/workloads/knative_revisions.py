@@ -51,7 +51,10 @@ def plan_routing(
         if percent:
             traffic.append({"configurationName": each, "percent": percent})
     if route in specs:
-        raise RefusedError("gke-ml names the Route `split`. Rename that revision.")
+        raise RefusedError(
+            "a revision cannot be named `split`, which gke-ml uses for the Knative Route. Rename "
+            "that revision."
+        )
     # A stack may have been deployed with another service under one of these names.
     taken = _names_of_others(scope, name)
     if not settings.revisions and route in taken:

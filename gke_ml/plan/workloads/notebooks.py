@@ -116,9 +116,9 @@ def plan_notebook(
     check_standing(pool, "a notebook")
     if len(disk_types := sorted({step.node.machine.boot_disk for step in pool.steps})) > 1:
         raise RefusedError(
-            f"the steps of pool {pool.name} take different disks ({', '.join(disk_types)}), so "
-            "the notebook's disk could not attach to all of its nodes. Use a pool whose machines "
-            "take the same type."
+            f"the steps of pool {pool.name} take different disks ({', '.join(disk_types)}), so the "
+            "notebook's disk could not attach to all of the pool's nodes. Use a pool whose "
+            "machines take the same type."
         )
     object_name = f"{name}-notebook"
     env = {"HOME": _HOME, **ray_tokens.ENVIRONMENT}

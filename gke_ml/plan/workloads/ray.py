@@ -272,11 +272,11 @@ def _check_ceiling(stack: Stack, workers: WorkerGroup, pool: PoolPlan, findings:
     if not pool.is_system or workers.max_replicas or stack.cluster.system_pool.max_nodes:
         return
     if stack.cluster.existing:
-        findings.warn("only the cluster's own limits bound this group's bill. Set maxReplicas.")
+        findings.warn("this group can grow until the cluster is full. Set maxReplicas.")
         return
     other = ", or cluster.systemPool.maxNodes" if stack.makes_node_pools else ""
     raise RefusedError(
-        "the system pool grows with its pods, so nothing bounds this group's bill. Set "
+        "the system pool grows with its pods, so nothing limits this group's cost. Set "
         f"maxReplicas{other}."
     )
 

@@ -117,7 +117,7 @@ def _check_deployment(
         )
     elif isinstance(replicas, int) and replicas * gpus > (most := sum(a * b for a, b in sizes)):
         findings.at("num_replicas").error(
-            f"they need {replicas * gpus:g} GPUs and the workers can have {most}, so the "
+            f"the replicas need {replicas * gpus:g} GPUs and the workers can have {most}, so the "
             "application would never be ready. Lower it, or raise a group's maxReplicas."
         )
 

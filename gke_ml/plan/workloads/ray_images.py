@@ -30,9 +30,9 @@ def check_python(head: str | None, worker: str | None, findings: Findings) -> No
     ours, theirs = _python_of(head) if head else _STOCK_PYTHON, _python_of(worker)
     if ours and theirs and ours != theirs:
         findings.error(
-            f"it holds Python {_dotted(theirs)} and the head holds {_dotted(ours)}, so Ray would "
-            f"not let the workers join. Use a py{ours} tag here, or give the Ray cluster an image "
-            f"with a py{theirs} tag."
+            f"this image holds Python {_dotted(theirs)} and the head holds {_dotted(ours)}, so Ray "
+            f"would not let the workers join. Use a py{ours} tag here, or give the Ray cluster an "
+            f"image with a py{theirs} tag."
         )
     elif head is None and theirs is None:
         findings.warn(

@@ -90,7 +90,9 @@ def plan_head(
             "Leave pool out, or name such a pool."
         )
     if settings.head.memory and settings.head.memory < _LEAST_HEAD_MIB:
-        raise RefusedError("Ray's own processes can be killed in less than 4Gi. Raise memory.")
+        raise RefusedError(
+            "with less than 4Gi, Ray's own processes can run out of memory. Raise memory."
+        )
     # A head that declares any port gets a Service with only those.
     ports = {
         "gcs-server": 6379,

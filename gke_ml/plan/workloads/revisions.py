@@ -63,4 +63,4 @@ def check_environment(scope: TeamContext, settings: Service, findings: Findings)
         check_secrets(scope, env, at)
         check_variables(scope, env, at, command=command, also_set=also_set, is_server=True)
         for variable in env.keys() & set(_SET_BY_THE_PLATFORM):
-            at.at("env", variable).error("the platform sets this variable. Remove it.")
+            at.at("env", variable).error("Knative or Cloud Run sets this variable. Remove it.")

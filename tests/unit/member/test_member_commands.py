@@ -202,7 +202,7 @@ def test_every_kind_gets_the_code_and_the_packages(cluster, flag):
     [
         ((), "nothing to run"),
         (("--workdir=nowhere", "x"), "nowhere is not a folder"),
-        (("--workdir=.", "x"), "it is empty"),
+        (("--workdir=.", "x"), "the folder is empty"),
         (("--workdir=.", "--no-upload", "x"), "Drop one of them"),
         (("--pip=none.txt", "x"), "none.txt is not a readable"),
         (("--pip=-r a", "x"), "Give each file as --pip"),

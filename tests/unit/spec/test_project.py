@@ -91,7 +91,7 @@ def test_the_project_is_held_to_the_stack_files_rules(tmp_path, shared, said):
 def test_a_respelled_number_in_the_project_only_warns(tmp_path):
     plan = plan_file(write_project(tmp_path, SHARED + "gke-ml:labels: {value: {a: 007}}", STACK))
     assert plan.stack.labels == {"a": "7"}
-    assert any("gke-ml:labels.a: Pulumi respells" in str(warning) for warning in plan.warnings)
+    assert any("gke-ml:labels.a: Pulumi would rewrite" in str(warning) for warning in plan.warnings)
 
 
 def test_stack_files_outside_the_project_belong_to_the_current_one(tmp_path, monkeypatch):

@@ -57,7 +57,7 @@ def test_a_bad_file_is_reported_as_check_reports_it(cluster, tmp_path):
 
 def test_a_stack_without_teams_proves_nothing(deploy):
     cluster = deploy(lambda values: values.pop("teams"))
-    assert "there is none to verify" in cluster.verify(code=2).stderr
+    assert "there is no team to verify" in cluster.verify(code=2).stderr
 
 
 @pytest.mark.parametrize(
