@@ -20,7 +20,7 @@ NOUNS = {
     "storage.Bucket": "bucket",
     "artifactregistry.Repository": "repository",
     "sql.DatabaseInstance": "database",
-    "serviceaccount.Account": "account",
+    "serviceaccount.Account": "service account",
     "compute.GlobalAddress": "address",
     "cloudrunv2.Service": "Cloud Run service",
 }
