@@ -1,4 +1,4 @@
-# On Autopilot, pools become selectors and requests, and GKE makes the nodes.
+# GKE Autopilot. gke-ml creates no node pools: it turns each pool into node selectors on the pods.
 config:
   gcp:project: acme-ml
   gcp:region: us-central1

@@ -1,4 +1,4 @@
-# Pools that try other capacity, and then another GPU, when Google has none of the first.
+# When a pool's own hardware is sold out, GKE tries each entry under `fallback` in order.
 config:
   gcp:project: acme-ml
   gcp:region: us-central1

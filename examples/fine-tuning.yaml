@@ -1,4 +1,5 @@
-# Fine-tuning with no Ray: on 2 x 8 Spot H100s, or on a Spot v6e slice. See docs/training.md.
+# Fine-tuning without Ray, on two Spot nodes with 8 H100s each or on a Spot TPU v6e slice.
+# See docs/training.md.
 config:
   gcp:project: acme-ml
   gcp:region: us-central1

@@ -1,4 +1,4 @@
-# A ten-day run on 32 reserved H100s, with no node upgrades while it lasts.
+# A ten-day training run on 32 reserved H100s, with no node upgrades while it lasts.
 config:
   gcp:project: acme-ml
   gcp:region: us-central1

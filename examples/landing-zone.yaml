@@ -1,4 +1,5 @@
-# A company's Shared VPC, key, mirror, OAuth client and bucket.
+# Uses a company's own Shared VPC, encryption key, registry mirror, OAuth client and bucket.
+# See docs/existing.md.
 config:
   gcp:project: acme-ml
   gcp:region: europe-west4

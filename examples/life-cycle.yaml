@@ -1,4 +1,5 @@
-# Build, load, fine-tune, explore and serve, with two teams that share a data set.
+# Two teams that share a data set, with image builds, a database, Ray, a notebook, and services
+# on GKE and Cloud Run.
 config:
   gcp:project: acme-ml
   gcp:region: us-central1

@@ -1,6 +1,7 @@
-# Two open models behind OpenAI's API, for a backend in the cluster and for VMs in the VPC.
-# docs/serving.md has the job that copies the first one's weights to the team's bucket.
-# It also says how to copy serving/rank.py there, for the Ray Serve application beside them.
+# Two open models with an OpenAI-compatible API, and a Ray Serve application. The namespace
+# `backend` and some VMs in the VPC may call `chat` and `rank`.
+# docs/serving.md has the job that copies the weights of `chat` to the team's bucket.
+# It also says how to copy serving/rank.py there.
 config:
   gcp:project: acme-ml
   gcp:region: us-central1

@@ -1,4 +1,4 @@
-# One engineer, one L4, no domain.
+# The smallest useful stack: one person, and a Ray cluster with at most one L4 GPU.
 config:
   gcp:project: acme-ml
   gcp:region: us-central1

@@ -1,4 +1,4 @@
-# Three teams share 32 reserved H100s; the two TPU slices belong to research.
+# Three teams share 32 reserved H100s. Only the team research may use the two TPU slices.
 # docs/sharing.md explains guarantees, borrowing and priorities.
 config:
   gcp:project: acme-ml
@@ -13,12 +13,12 @@ config:
   gke-ml:teams:
     research:
       members: [group:research@example.com]
-      guarantee: {h100: 16, v6e: 32} # what it can always get
-      quota: {h100: 32, v6e: 32} # the most it may borrow up to
+      guarantee: {h100: 16, v6e: 32} # the GPUs and TPU chips that it can always get
+      quota: {h100: 32, v6e: 32} # the most that it may use, including what it borrows
     ranking:
       members: [group:ranking@example.com]
       guarantee: {h100: 8}
-      quota: {h100: 32} # v6e is not listed, so it is closed
+      quota: {h100: 32} # v6e is not listed, so this team cannot use it
     speech:
       members: [group:speech@example.com]
       guarantee: {h100: 8}

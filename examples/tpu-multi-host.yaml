@@ -1,4 +1,4 @@
-# Two v6e 4x4 slices: four hosts each, which come and go together.
+# Ray on up to two TPU v6e 4x4 slices. A slice's four hosts start and stop together.
 config:
   gcp:project: acme-ml
   gcp:region: us-east5
@@ -13,4 +13,4 @@ config:
         train:
           env: {JAX_PLATFORMS: "tpu,cpu"}
           workers:
-            tpu: {pool: v6e, maxReplicas: 2} # replicas are slices
+            tpu: {pool: v6e, maxReplicas: 2} # each replica is a whole slice
