@@ -6,11 +6,11 @@ config:
   gke-ml:name: ml-dev # the prefix of every cloud name
   gke-ml:onDestroy: delete-data # for trying things out; the default is refuse
   gke-ml:labels: {cost-center: "4711"}
-  gke-ml:pools: # each scales from zero to its ceiling
+  gke-ml:pools: # each scales from zero to maxNodes
     l4: {accelerator: l4, maxNodes: 2}
     v5e: {accelerator: v5e, topology: 2x2, maxNodes: 1, capacity: spot}
   gke-ml:teams:
-    research: # gets a namespace, an identity, a bucket and a Docker repository
+    research: # gets a namespace, a service account, a bucket and a Docker repository
       members: [user:ada@example.com]
       ray:
         train:

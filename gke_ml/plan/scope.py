@@ -191,7 +191,7 @@ def plan_datasets(stack: Stack, findings: Findings) -> list[DatasetPlan]:
         for team in (*dataset.readers, *dataset.writers):
             if team not in stack.teams and not findings.has_error_under("teams", team):
                 hint = did_you_mean(team, stack.teams)
-                entry.error(f"there is no team {team}.{hint} List teams by their names.")
+                entry.error(f"there is no team {team}.{hint} Use a name that is under `teams`.")
         with findings.entry("datasets", name):
             datasets.append(_plan_dataset(stack, name, entry))
     return datasets

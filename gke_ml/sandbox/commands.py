@@ -40,7 +40,7 @@ def up(
     file: _File = None,
     stack: StackName = None,
     live: Annotated[
-        bool, typer.Option("--live", help="Run the pods' containers too. Needs root.")
+        bool, typer.Option("--live", help="Run the pods' containers too, until `down`. Needs root.")
     ] = False,
 ) -> None:
     """Run `pulumi up` against the sandbox, and start it first if needed."""

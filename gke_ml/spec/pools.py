@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from gke_ml.spec.model import Section
 from gke_ml.spec.values import (
@@ -43,6 +43,15 @@ _DiskSize = Annotated[Positive, Field(ge=50, le=65536)]
 _USE_FALLBACK = " To try another when the first is unavailable, add fallback: [{capacity: spot}]."
 # With many more, GKE would come back to the first steps before it had reached the last.
 _MOST_FALLBACK_STEPS = 9
+
+
+def _one_accelerator(value: object) -> object:
+    if isinstance(value, list):
+        raise ValueError(
+            "takes a single value. To try another GPU when the first is unavailable, add "
+            "fallback: [{accelerator: NAME}]."
+        )
+    return value
 
 
 class Sharing(Section):
@@ -118,7 +127,7 @@ class Pool(Section):
 
     machine_type: MachineType | None = None
     """The nodes' machine type. Required for CPU pools. Default: one that has the `accelerator`."""
-    accelerator: _Word | None = None
+    accelerator: Annotated[_Word, BeforeValidator(_one_accelerator)] | None = None
     """A GPU or TPU, by short name (`l4`, `h100`, `v6e`) or by GKE's label."""
     gpus_per_node: Positive | None = None
     """GPUs on each node. Default: what `machineType` has, or else the fewest that Google sells with

@@ -145,7 +145,7 @@ def accelerators_scale_to_zero(resource: Resource) -> Iterator[str]:
 
 @stack_rule(CLUSTER, NODE_POOL)
 def gpu_nodes_tainted(stack: Stack) -> Iterator[tuple[Resource, str]]:
-    """GPU nodes repel other pods. GKE sees to that if the cluster also has a CPU pool."""
+    """GPU nodes have a taint. GKE adds one if the cluster also has a CPU pool."""
     pools = [(owner, pool) for owner in stack.resources for pool in shapes.node_pools(owner)]
     # A cluster that is declared elsewhere has pools that this stack does not show.
     if not stack.of(CLUSTER) or not all(hardware.per_node(pool) for _, pool in pools):

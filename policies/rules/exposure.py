@@ -1,4 +1,4 @@
-"""Ways in."""
+"""Access from outside."""
 
 import json
 from collections import ChainMap

@@ -57,7 +57,8 @@ def _admits_everyone(policy: Resource) -> bool:
 def namespace_denies_ingress(stack: Stack) -> Iterator[tuple[Resource, str]]:
     """Teams' and Knative's namespaces deny ingress by default.
 
-    Outside production, a stack with no network policy at all is left to the next rule.
+    Outside production, a stack with no network policy at all is left to
+    `network-policies-in-use`.
     """
     namespaces, policies = _must_be_closed(stack), stack.of(_POLICY)
     if not namespaces or not (policies or stack.root.in_production):
@@ -80,7 +81,7 @@ def namespace_denies_ingress(stack: Stack) -> Iterator[tuple[Resource, str]]:
 
 @stack_rule(_POLICY, _KNATIVE, *NAMESPACES, cis="4.3.2", level="advisory")
 def network_policies_in_use(stack: Stack) -> Iterator[tuple[Resource, str]]:
-    """A stack with teams has network policies. In production, the rule above demands them."""
+    """A stack with teams has network policies. In production, they are mandatory."""
     if not stack.of(_POLICY) and not stack.root.in_production and _must_be_closed(stack):
         message = (
             "The stack has no network policy, so any pod can reach every team's pods. Deny "

@@ -77,6 +77,7 @@ def test_the_machine_is_derived(pool, machine, count):
         ({"machineType": "g4-standard-6", "sharing": {"timeSharing": 2}}, "only part of a GPU"),
         ({"accelerator": "h100", "fastNetwork": True}, "gives RDMA to h200 and b200"),
         ({"accelerator": "l4", "capacity": ["on-demand", "spot"]}, "add fallback: [{capacity:"),
+        ({"accelerator": ["l4", "t4"]}, "add fallback: [{accelerator:"),
         ({"accelerator": "l4", "driver": ["latest"]}, "single value. Write default or latest."),
         ({"accelerator": "l4", "minNodes": 3}, "minNodes (3) is above"),
         ({"accelerator": "l4", "maxNodes": None}, "exactly one of maxNodes and maxSlices"),
@@ -109,6 +110,7 @@ def test_what_autopilot_lacks_is_refused(pool, message):
         ({"machineType": "n2-standard-8", "capacity": "flex-start"}, "only with GPUs and TPUs"),
         ({"machineType": "c4a-standard-8"}, "not every zone has"),
         ({"accelerator": "b200", "capacity": "spot", "fastNetwork": True}, "NCCL gIB plugin"),
+        ({"accelerator": "l4", "sharing": {}}, "Set timeSharing or mig"),
         (DESCRIBED, "cannot check this machine type"),
     ],
 )
@@ -128,6 +130,11 @@ def test_what_the_catalog_is_unsure_of_only_warns(pool, message):
 )
 def test_zones_are_where_the_hardware_is_sold(pool, zones):
     assert pool_of(pool).zones == tuple(f"us-central1-{zone}" for zone in zones.split())
+
+
+def test_a_misspelt_region_is_not_blamed_on_the_hardware():
+    message = refusal(**{"gcp:region": "us-centrl1"}, **bounded({"accelerator": "l4"}))
+    assert "no region us-centrl1. Did you mean us-central1?" in message
 
 
 def test_a_newer_machine_does_not_become_the_default(monkeypatch):

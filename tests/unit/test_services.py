@@ -148,7 +148,7 @@ def test_cloud_run_warns_about_what_it_does_differently():
         (MANAGED | {"domain": "api.example.com"}, "Set domain: auto"),
         (MANAGED | {"pool": "a100"}, "one l4 or rtx-pro-6000"),
         (MANAGED | {"cpu": 3}, "Cloud Run does not offer this cpu and memory"),
-        (MANAGED | {"pool": "l4", "cpu": 2}, "Use 4 CPU with 16"),
+        (MANAGED | {"pool": "l4", "cpu": 2}, "Use 4 CPU with 16Gi, 6 CPU with 16 to 24Gi"),
         (MANAGED | {"startupTimeoutSeconds": 3000}, "Cloud Run waits at most"),
     ],
 )

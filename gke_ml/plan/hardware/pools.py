@@ -99,6 +99,8 @@ def _plan_pool(stack: Stack, name: str, pool: Pool, findings: Findings) -> PoolP
     _check_capacity(pool, node, findings)
     _check_features(stack, pool, node)
     _warn_about_support(node, findings)
+    if pool.sharing and not (pool.sharing.time_sharing or pool.sharing.mig):
+        findings.at("sharing").warn("an empty section shares no GPU. Set timeSharing or mig.")
     zones = plan_zones(pool, node, stack.region, findings, standard=stack.makes_node_pools)
     disk_size_gb = pool.disk_size_gb or (200 if node.accelerator else 100)
     initial, spare = divmod(pool.min_nodes, zone_count(stack, zones))

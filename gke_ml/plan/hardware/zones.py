@@ -5,7 +5,7 @@ from gke_ml.catalog import Offer
 from gke_ml.plan.findings import Findings, RefusedError
 from gke_ml.plan.hardware.nodes import Node, bought_as
 from gke_ml.spec.pools import Pool
-from gke_ml.spec.problems import listing
+from gke_ml.spec.problems import did_you_mean, listing
 
 _IN_MOST_ZONES = ("e2", "n1", "n2", "n2d")
 
@@ -39,6 +39,11 @@ def plan_zones(
     here = [offer for offer in usable if offer.region == region]
     what = f"{node.accelerator.name} ({node.machine.name}){' as flex-start' if is_flex else ''}"
     zones = sorted(pool.zones) or catalog.default_zones(here)[: 1 if needs_one_zone else None]
+    if not zones and region not in catalog.regions():
+        raise RefusedError(
+            f"gke-ml's catalog has no region {region}.{did_you_mean(region, catalog.regions())} "
+            "Correct gcp:region, or if the region is new, name the pool's zone in zones."
+        )
     if not zones:
         raise RefusedError(
             f"{what} is not sold in {region}. {_where(usable, region)} Change gcp:region or the "

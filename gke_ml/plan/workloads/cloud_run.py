@@ -281,8 +281,13 @@ def _size(settings: Service, gpu: str | None) -> Resources:
         if is_valid and settings.cpu in (None, size.cpu_millis):
             return size
     choices = [
-        f"{cpus} CPU with {max(low, least.memory_mib) / GIB:g} to {high // GIB}Gi"
+        f"{cpus} CPU with {_memory_range(max(low, least.memory_mib), high)}"
         for cpus, (low, high) in _MEMORY_BY_CPUS.items()
         if cpus * 1000 >= least.cpu_millis
     ]
     raise RefusedError(f"Cloud Run does not offer this cpu and memory. Use {listing(choices)}.")
+
+
+def _memory_range(low_mib: int, high_mib: int) -> str:
+    most = f"{high_mib // GIB}Gi"
+    return most if low_mib == high_mib else f"{low_mib / GIB:g} to {most}"
