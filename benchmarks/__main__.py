@@ -29,32 +29,43 @@ def main(
     repeats: Annotated[int, typer.Option(min=1, help="Runs of each short command.")] = 3,
 ) -> None:
     """Measure gke-ml against OpenTofu and a bare Pulumi program. Use an idle machine."""
-    load, results = psutil.getloadavg()[0], {}
+    memory, load = psutil.virtual_memory().total / 2**30, psutil.getloadavg()[0]
+    typer.echo(
+        f"On {psutil.cpu_count()} {platform.machine()} cores with {memory:.0f} GiB and Python "
+        f"{platform.python_version()}; the load was {load:.1f} at the start."
+    )
     try:
-        with tempfile.TemporaryDirectory(prefix="gke-ml-bench-") as root:
-            bench = Bench(Path(root))
-            with step("Filling the caches"):
-                bench.run(1, 1)
-            for size in sorted(set(teams or (1, 10, 100))):
-                with step(f"Measuring at size {size}"):
-                    results[size] = bench.run(size, repeats)
-        with step("Measuring the members' commands"):
-            startup = measure_startup(repeats)
-        with step("Measuring 1,000 teams"):
-            many = measure_many_teams(repeats)
-        with step("Measuring Ray in a live sandbox"):
-            ray = live_table(measure_live(repeats)) if os.geteuid() == 0 else NEEDS_ROOT
+        # Each is printed at once, so that a later failure does not lose it.
+        for text in tables(sorted(set(teams or (1, 10, 100))), repeats):
+            typer.echo(f"\n{text}")
     except (CommandError, SandboxError, StackFileError) as error:
         typer.echo(str(error), err=True)
         raise typer.Exit(1) from None
-    memory = psutil.virtual_memory().total / 2**30
-    typer.echo(
-        f"On {psutil.cpu_count()} {platform.machine()} cores with {memory:.0f} GiB and Python "
-        f"{platform.python_version()}; the load was {load:.1f} at the start.\n"
-    )
-    typer.echo(markdown(results, idle_cost_ratio()))
-    for text in (many_teams_table(many), startup_table(startup), ray):
-        typer.echo(f"\n{text}")
+
+
+def tables(sizes, repeats):
+    yield markdown(measure_sizes(sizes, repeats), idle_cost_ratio())
+    with step("Measuring 1,000 teams"):
+        many = measure_many_teams(repeats)
+    yield many_teams_table(many)
+    with step("Measuring the members' commands"):
+        startup = measure_startup(repeats)
+    yield startup_table(startup)
+    with step("Measuring Ray in a live sandbox"):
+        ray = live_table(measure_live(repeats)) if os.geteuid() == 0 else NEEDS_ROOT
+    yield ray
+
+
+def measure_sizes(sizes, repeats):
+    results = {}
+    with tempfile.TemporaryDirectory(prefix="gke-ml-bench-") as root:
+        bench = Bench(Path(root))
+        with step("Filling the caches"):
+            bench.run(1, 1)
+        for size in sizes:
+            with step(f"Measuring at size {size}"):
+                results[size] = bench.run(size, repeats)
+    return results
 
 
 if __name__ == "__main__":
