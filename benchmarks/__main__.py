@@ -10,9 +10,9 @@ import psutil
 import typer
 
 from benchmarks.commands import Bench
-from benchmarks.live import NEEDS_ROOT, live_table, measure_live
+from benchmarks.live import LIVE_REPEATS, NEEDS_ROOT, live_table, measure_live
 from benchmarks.many_teams import many_teams_table, measure_many_teams
-from benchmarks.measure import CommandError
+from benchmarks.measure import REPEATS, CommandError
 from benchmarks.report import markdown
 from benchmarks.startup import measure_startup, startup_table
 from benchmarks.structure import idle_cost_ratio
@@ -26,7 +26,7 @@ def main(
         list[int] | None,
         typer.Option(min=1, help="A size; repeat it for more.", show_default="1, 10 and 100"),
     ] = None,
-    repeats: Annotated[int, typer.Option(min=1, help="Runs of each short command.")] = 3,
+    repeats: Annotated[int, typer.Option(min=1, help="Runs of each short command.")] = REPEATS,
 ) -> None:
     """Measure gke-ml against OpenTofu and a bare Pulumi program. Use an idle machine."""
     memory, load = psutil.virtual_memory().total / 2**30, psutil.getloadavg()[0]
@@ -52,7 +52,11 @@ def tables(sizes, repeats):
         startup = measure_startup(repeats)
     yield startup_table(startup)
     with step("Measuring Ray in a live sandbox"):
-        ray = live_table(measure_live(repeats)) if os.geteuid() == 0 else NEEDS_ROOT
+        ray = (
+            live_table(measure_live(min(repeats, LIVE_REPEATS)))
+            if os.geteuid() == 0
+            else NEEDS_ROOT
+        )
     yield ray
 
 

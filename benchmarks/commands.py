@@ -6,7 +6,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.measure import CommandError, measure, medians
+from benchmarks.measure import CommandError, means, measure
 from benchmarks.recording import record_stack, write_bare_project
 from benchmarks.stack import with_teams, write_stack_file
 from benchmarks.structure import slow_steps_before_ray
@@ -55,7 +55,7 @@ class Bench:
             POLICIES: lambda: self._preview(file, CHECKOUT, *policies),
         }
         steps = slow_steps_before_ray(graph)
-        return Result(len(graph.resources), len(blocks), steps, medians(runs, repeats))
+        return Result(len(graph.resources), len(blocks), steps, means(runs, repeats))
 
     def _preview(self, file, project, *flags):
         sandbox = self._sandbox

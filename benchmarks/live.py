@@ -15,6 +15,7 @@ from tests.support.stacks import settings
 HEAD = "A Ray head, from its container's start until it is Ready"
 TASK = "A GPU task, from no worker and no node until its result"
 NEEDS_ROOT = "Ray's start was not measured, since the live sandbox needs root."
+LIVE_REPEATS = 3
 
 _RAY = {"idleTimeoutSeconds": 5, "workers": {"gpu": {"pool": "l4"}}}
 _STACK = {
@@ -67,4 +68,4 @@ def live_table(found):
 
 
 if __name__ == "__main__":
-    print(live_table(measure_live(3)))
+    print(live_table(measure_live(LIVE_REPEATS)))

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.commands import CHECK, with_bytecode
-from benchmarks.measure import measure, medians
+from benchmarks.measure import REPEATS, means, measure
 from benchmarks.report import table, usage_cell
 from benchmarks.stack import with_many_teams, write_stack_file
 
@@ -32,7 +32,7 @@ def _measure(teams, repeats):
             CHECK: lambda: measure([program, "check", base], environment),
             REVIEW: lambda: measure([program, "review", edited, "--base", base], environment),
         }
-        return medians(runs, repeats)
+        return means(runs, repeats)
 
 
 def many_teams_table(usages):
@@ -48,4 +48,4 @@ def many_teams_table(usages):
 
 
 if __name__ == "__main__":
-    print(many_teams_table(measure_many_teams(3)))
+    print(many_teams_table(measure_many_teams(REPEATS)))

@@ -10,9 +10,10 @@ from dataclasses import astuple, dataclass
 
 import psutil
 
+REPEATS = 12
 _SAMPLE_SECONDS = 0.05
-# A long run varies little, so a command that has had this much time is not repeated.
-_ENOUGH_SECONDS = 20
+# A command that has had this much time is not repeated, or large stacks would take hours.
+_ENOUGH_SECONDS = 80
 
 
 class CommandError(Exception):
@@ -51,15 +52,15 @@ def measure(command, environment):
     return Usage(seconds, cpu_seconds, sampler.peak_bytes / 2**20)
 
 
-def medians(runs, repeats):
-    """The median usage of each of `runs`. They take turns, so that drift affects all alike."""
+def means(runs, repeats):
+    """The mean usage of each of `runs`. They take turns, so that drift affects all alike."""
     usages = {name: [] for name in runs}
     for _ in range(repeats):
         for name, run in runs.items():
             if sum(usage.seconds for usage in usages[name]) < _ENOUGH_SECONDS:
                 usages[name].append(run())
     return {
-        name: Usage(*map(statistics.median, zip(*map(astuple, found), strict=True)))
+        name: Usage(*map(statistics.fmean, zip(*map(astuple, found), strict=True)))
         for name, found in usages.items()
     }
 

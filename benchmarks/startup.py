@@ -8,7 +8,7 @@ from contextlib import chdir
 from pathlib import Path
 
 from benchmarks.commands import with_bytecode
-from benchmarks.measure import measure, medians
+from benchmarks.measure import REPEATS, means, measure
 from benchmarks.stack import with_teams
 from gke_ml.plan import plan_settings
 from gke_ml.plan.view import KEY, plan_view
@@ -67,8 +67,8 @@ def measure_startup(repeats):
             name: lambda command=(program, name, *words): measure(command, environment)
             for name, words in _COMMANDS.items()
         }
-        medians(runs, 1)  # compiles
-        return medians(runs, repeats)
+        means(runs, 1)  # compiles
+        return means(runs, repeats)
 
 
 def startup_table(usages):
@@ -84,4 +84,4 @@ def startup_table(usages):
 
 
 if __name__ == "__main__":
-    print(startup_table(measure_startup(5)))
+    print(startup_table(measure_startup(REPEATS)))

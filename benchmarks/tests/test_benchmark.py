@@ -9,7 +9,7 @@ from benchmarks import bare
 from benchmarks.commands import BARE, CHECK, POLICIES, PREVIEW, TOFU, Result
 from benchmarks.live import seconds_until_ready
 from benchmarks.many_teams import REVIEW, many_teams_table
-from benchmarks.measure import CommandError, Usage, measure, medians
+from benchmarks.measure import CommandError, Usage, means, measure
 from benchmarks.recording import record_stack
 from benchmarks.report import markdown
 from benchmarks.stack import with_teams
@@ -42,9 +42,9 @@ def test_a_failed_command_is_not_a_measurement():
 
 def test_short_runs_are_repeated_and_long_ones_are_not():
     short = iter([Usage(9, 1, 30), Usage(1, 2, 10), Usage(2, 3, 20)])
-    long = iter([Usage(60, 50, 900)])
-    found = medians({"short": short.__next__, "long": long.__next__}, repeats=3)
-    assert found == {"short": Usage(2, 2, 20), "long": Usage(60, 50, 900)}
+    long = iter([Usage(90, 50, 900)])
+    found = means({"short": short.__next__, "long": long.__next__}, repeats=3)
+    assert found == {"short": Usage(4, 2, 20), "long": Usage(90, 50, 900)}
 
 
 def test_the_report_gives_ratios_and_says_which_targets_are_missed():
