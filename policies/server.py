@@ -18,11 +18,12 @@ from pulumi_policy import (
 )
 
 from .config import Config, config_going_to
+from .config_file import read_settings
 from .findings import Finding, Skipped, Violation
 from .judge import Judge, is_read
 from .model import Level, Resource, kind_of
 from .rules import RULES
-from .settings import SECTION, Settings, read_settings
+from .settings import SECTION, Settings
 
 NAME = "gke-ml"
 _STACK = "pulumi:pulumi:Stack"

@@ -6,7 +6,15 @@ import yaml
 
 MARK = "# Written by `gke-ml policies`. Run that again if the Python environment moves.\n"
 
-_PROGRAM = "from gke_ml.policies.server import serve\n\nserve()\n"
+_PROGRAM = """\
+import gc
+
+gc.set_threshold(100_000)  # Pulumi waits for the start, and a collection would delay it.
+
+from gke_ml.policies.server import serve
+
+serve()
+"""
 
 
 def pack_files(virtualenv: str | None) -> dict[str, str]:

@@ -7,9 +7,10 @@ from unittest import mock
 
 import pytest
 
+from policies.config_file import read_settings
 from policies.rules import RULES
 from policies.server import Policies
-from policies.settings import SettingsError, read_settings
+from policies.settings import SettingsError
 from tests.policies import good as g
 from tests.policies.engine import UNKNOWN, RefusedError, judge, secret
 

@@ -3,12 +3,14 @@
 import json
 import os
 import re
+from dataclasses import asdict
 
 from pydantic.alias_generators import to_camel
 
 from policies.model import StackRule
 from policies.rules import SUBJECTS
 from policies.settings import Settings
+from policies.settings_schema import parse_settings
 from tests.policies.engine import judge
 from tests.support.stacks import CHECKOUT
 
@@ -33,8 +35,12 @@ def test_the_rule_tables_are_current():
 
 
 def test_every_setting_is_listed_with_its_default():
-    for name, field in Settings.model_fields.items():
-        assert f"| `{to_camel(name)}` | `{json.dumps(field.default)}` |" in PAGE.read_text()
+    for name, default in asdict(Settings()).items():
+        assert f"| `{to_camel(name)}` | `{json.dumps(default)}` |" in PAGE.read_text()
+
+
+def test_a_setting_that_a_config_file_leaves_out_has_that_default():
+    assert json.dumps(asdict(parse_settings({}))) == json.dumps(asdict(Settings()))
 
 
 def test_the_sample_config_is_valid():
