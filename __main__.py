@@ -1,9 +1,12 @@
 """The Pulumi program: read the stack file, plan it, declare the platform, export."""
 
+import atexit
 import gc
 
-# The SDKs make millions of lasting objects, which the collector would scan again and again.
+# The SDKs make millions of lasting objects. The collector would scan them again and again, and
+# then spend over a second freeing them at exit.
 gc.set_threshold(100_000)
+atexit.register(gc.freeze)
 
 import pulumi
 

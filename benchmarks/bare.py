@@ -3,6 +3,7 @@
 It is copied into a project of its own, and imports nothing of gke-ml.
 """
 
+import atexit
 import gc
 import importlib
 import json
@@ -42,5 +43,7 @@ def _fed_by(sources, value):
 
 
 if __name__ == "__main__":
-    gc.set_threshold(100_000)  # as gke-ml's own program does
+    # As gke-ml's own program does, so that the comparison shows only what gke-ml adds.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     register(json.loads(Path(__file__).with_name("resources.json").read_bytes()))
