@@ -57,32 +57,33 @@ def build(program: GoProgram, *beside: GoProgram) -> Path:
 
     def fill(folder: Path) -> None:
         with _one_at_a_time:
-            compile_in(folder)
-
-    def compile_in(folder: Path) -> None:
-        go = _find_go()
-        (folder / "go.mod").write_text(
-            f"module launcher\n\ngo {_GO[0]}.{_GO[1]}.0\n\n"
-            + "".join(f"require {each.module} {each.version}\n" for each in (program, *beside))
-        )
-        if program.main_go:
-            (folder / "main.go").write_text(program.main_go)
-        with step(f"Building {program.name} (first run only)") as report:
-            total = 0
-            for line in _run(go, folder, "list", "-deps", program.package):
-                if line.startswith("go: "):
-                    report(line.removeprefix("go: "))
-                else:
-                    total += 1
-            flags = ["-v", *_FLAGS, "-o", program.name]
-            if program.rewritten:
-                _vendor(go, folder, program)
-                flags.append("-mod=vendor")
-            for count, _ in enumerate(_run(go, folder, "build", *flags, program.package), 1):
-                report(f"compiled {count} of at most {total} packages")
-            shutil.rmtree(folder / "vendor", ignore_errors=True)
+            _compile(folder, program, *beside)
 
     return cached(program.name, _recipe(program, *beside), fill) / program.name
+
+
+def _compile(folder: Path, program: GoProgram, *beside: GoProgram) -> None:
+    go = _find_go()
+    (folder / "go.mod").write_text(
+        f"module launcher\n\ngo {_GO[0]}.{_GO[1]}.0\n\n"
+        + "".join(f"require {each.module} {each.version}\n" for each in (program, *beside))
+    )
+    if program.main_go:
+        (folder / "main.go").write_text(program.main_go)
+    with step(f"Building {program.name} (first run only)") as report:
+        total = 0
+        for line in _run(go, folder, "list", "-deps", program.package):
+            if line.startswith("go: "):
+                report(line.removeprefix("go: "))
+            else:
+                total += 1
+        flags = ["-v", *_FLAGS, "-o", program.name]
+        if program.rewritten:
+            _vendor(go, folder, program)
+            flags.append("-mod=vendor")
+        for count, _ in enumerate(_run(go, folder, "build", *flags, program.package), 1):
+            report(f"compiled {count} of at most {total} packages")
+        shutil.rmtree(folder / "vendor", ignore_errors=True)
 
 
 def _recipe(program: GoProgram, *beside: GoProgram) -> object:
