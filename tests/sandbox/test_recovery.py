@@ -66,6 +66,8 @@ def test_a_killed_up_converges_with_nothing_lost_or_doubled(sandbox, kube, tmp_p
     # Node pools have generated names, so a forgotten one would be made twice.
     faults.lose_next_answer(sandbox, "container.NodePool")
     kill_up_once(sandbox, lambda: sandbox.cloud.resources("container.NodePool"))
+    # A kill empties one of these only now and then, and Pulumi cannot read the state after that.
+    assert list(sandbox.home.pulumi.rglob("*.attrs")) == []
     found = record_what_was_made(sandbox, tmp_path)
     assert [urn for urn in found if "NodePool" in urn]
     kill_up_once(sandbox, lambda: kube.items("networking.k8s.io/v1", "NetworkPolicy", "research"))

@@ -51,7 +51,8 @@ def environment(home: Home) -> dict[str, str]:
         # A kubeconfig for GKE's DNS endpoint names no CA, since that certificate is public.
         "SSL_CERT_FILE": str(home.ca),
         "PULUMI_HOME": str(home.pulumi),
-        "PULUMI_BACKEND_URL": f"file://{home.pulumi}",
+        # Pulumi rewrites a file's metadata in place, so a kill could leave the state unreadable.
+        "PULUMI_BACKEND_URL": f"file://{home.pulumi}?metadata=skip",
         "PULUMI_CONFIG_PASSPHRASE": home.settings.passphrase,
         "PULUMI_SKIP_UPDATE_CHECK": "true",
         "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
