@@ -10,7 +10,7 @@ from gke_ml.plan.workloads.knative import IMAGES, VERSION
 from gke_ml.sandbox.control_plane import credentials
 from gke_ml.sandbox.gke import crds
 from gke_ml.sandbox.home import LOOPBACK, free_ports
-from gke_ml.sandbox.tools import golang
+from gke_ml.sandbox.tools import golang, toolbox
 from gke_ml.sandbox.waiting import wait_for
 from tests.support.sandbox import KubeError
 
@@ -33,7 +33,7 @@ _REGISTRATION = "admissionregistration.k8s.io/v1"
 
 def install():
     """The webhook's executable, built on first use."""
-    return golang.build(_PROGRAM)
+    return golang.build(_PROGRAM, toolbox.RAY_OPERATOR)
 
 
 class Webhook:

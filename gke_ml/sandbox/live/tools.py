@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gke_ml.sandbox.home import Home, link
 from gke_ml.sandbox.live import pytorch, root_filesystem
-from gke_ml.sandbox.tools import conda, golang
+from gke_ml.sandbox.tools import conda, golang, toolbox
 
 # It enforces network policies with iptables alone. This version has known flaws, which is why it
 # runs only inside the sandbox's own network namespace.
@@ -24,7 +24,9 @@ def install(home: Home) -> None:
     """Link each into `home.tools`, installing or building those not yet cached."""
     with ThreadPoolExecutor() as pool:
         files = pool.submit(root_filesystem.build)
-        targets = {KUBE_ROUTER.name: golang.build(KUBE_ROUTER), **_node_programs()}
+        # KubeRay's libraries are compiled already. JobSet lists versions of the rest that fit them.
+        router = golang.build(KUBE_ROUTER, toolbox.JOBSET, toolbox.RAY_OPERATOR)
+        targets = {KUBE_ROUTER.name: router, **_node_programs()}
         targets[ROOT_FILESYSTEM] = files.result()
     for name, target in targets.items():
         link(home.tools / name, target)
