@@ -9,7 +9,7 @@ from gke_ml.cli import app
 from tests.support import faults
 from tests.support.cluster import POOL, namespaces, node_labels, warnings_under_restricted
 from tests.support.graph import example_graph
-from tests.support.sandbox import CHECKOUT, Stack, running_pods
+from tests.support.sandbox import CHECKOUT, Stack, running_pods, without_checkpoints
 from tests.support.stacks import EXAMPLES
 
 pytestmark = pytest.mark.slow
@@ -39,9 +39,10 @@ def test_up_converges_after_each_kind_of_cloud_resource_fails_once(sandbox, empt
     kinds = set(cloud_kinds())
     for kind in kinds:
         faults.fail_next_create(sandbox, kind)
-    for _ in range(len(kinds) + 1):
-        if (result := sandbox.pulumi(*RETRY)).returncode == 0:
-            break
+    with without_checkpoints():
+        for _ in range(len(kinds) + 1):
+            if (result := sandbox.pulumi(*RETRY)).returncode == 0:
+                break
     assert result.returncode == 0, result.stdout + result.stderr
     assert not faults.still_to_happen(sandbox)
     assert sorted(r.kind for r in sandbox.cloud.resources()) == sorted(cloud_kinds())

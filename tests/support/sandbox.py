@@ -3,9 +3,10 @@
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import pytest
 import yaml
@@ -29,6 +30,7 @@ __all__ = [
     "running_pods",
     "unschedulable_pod",
     "wait_for",
+    "without_checkpoints",
 ]
 
 CHECKOUT = Path(__file__).parents[2]
@@ -47,6 +49,17 @@ def running(root: Path, *, live: bool = False) -> Iterator[Sandbox]:
         yield sandbox
     finally:
         cluster.stop(sandbox.home)
+
+
+@contextmanager
+def without_checkpoints() -> Iterator[None]:
+    """Pulumi saves its state once, at the end. Saving after every step is most of its CPU time.
+
+    Not for an edit, whose intermediate states must be valid too. Nor with a preview, to which
+    experimental mode would hold the update.
+    """
+    with mock.patch.dict(os.environ, PULUMI_EXPERIMENTAL="true", PULUMI_SKIP_CHECKPOINTS="true"):
+        yield
 
 
 class Stack:
@@ -84,7 +97,9 @@ class Stack:
     def _run(self, action: str, flags: tuple[str, ...], check: bool) -> Result:
         file = self.sandbox.home.run / "Pulumi.dev.yaml"
         file.write_text(yaml.safe_dump({"config": self.config}, sort_keys=False))
-        result = self.sandbox.deploy(action, file, self._project, flags, secrets=self._secrets)
+        is_edit = action == "up" and self.sandbox.cloud.resources()
+        with without_checkpoints() if "--skip-preview" in flags and not is_edit else nullcontext():
+            result = self.sandbox.deploy(action, file, self._project, flags, secrets=self._secrets)
         if check and result.returncode:
             pytest.fail(f"pulumi {action} failed:\n{result.stdout}\n{result.stderr}", pytrace=False)
         return result
