@@ -4,7 +4,8 @@ import atexit
 import gc
 
 # The SDKs make millions of lasting objects. The collector would scan them again and again, and
-# then spend over a second freeing them at exit.
+# then spend over a second freeing them at exit. Without that last pass, a file that is still open
+# is not closed, and a temporary one is not removed, so open files in a `with` block.
 gc.set_threshold(100_000)
 atexit.register(gc.freeze)
 
