@@ -55,8 +55,8 @@ def running(root: Path, *, live: bool = False) -> Iterator[Sandbox]:
 def without_checkpoints() -> Iterator[None]:
     """Pulumi saves its state once, at the end. Saving after every step is most of its CPU time.
 
-    Not for an edit, whose intermediate states must be valid too. Nor with a preview, to which
-    experimental mode would hold the update.
+    For a first deployment, its retries, and a destroy. Not for an edit, whose intermediate states
+    must be valid too. Nor with a preview, to which experimental mode would hold the update.
     """
     with mock.patch.dict(os.environ, PULUMI_EXPERIMENTAL="true", PULUMI_SKIP_CHECKPOINTS="true"):
         yield
